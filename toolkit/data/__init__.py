@@ -1,0 +1,1 @@
+"""Reading labelled files and corpora, splitting them and drawing samples."""
