@@ -1,0 +1,1 @@
+"""Device and precision, batching, schedules and the one training loop."""

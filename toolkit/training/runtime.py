@@ -1,0 +1,53 @@
+"""Where the arithmetic runs, and in which precision."""
+
+import ctypes
+import platform
+from dataclasses import dataclass
+
+import torch
+
+from toolkit.errors import InputError
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    bf16: bool
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+
+    @property
+    def precision(self) -> str:
+        return "bf16" if self.bf16 else "fp32"
+
+    @property
+    def description(self) -> str:
+        if self.device.type == "cuda":
+            return f"{torch.cuda.get_device_name(self.device)}, {self.precision}"
+        return f"CPU ({platform.machine()}, {torch.get_num_threads()} threads), {self.precision}"
+
+
+def select_runtime(device: str = "auto") -> Runtime:
+    """The GPU if there is one; bf16 only where it is native, since emulating it is slow."""
+    if device not in ("auto", "cpu", "cuda"):
+        raise InputError(f"--device cannot be {device!r}. Choose auto, cpu or cuda.")
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device cuda needs a GPU, and torch finds none. Use --device cpu.")
+    _keep_freed_memory()
+    if device != "cpu" and torch.cuda.is_available():
+        return Runtime(
+            torch.device("cuda"), torch.cuda.is_bf16_supported(including_emulation=False)
+        )
+    # oneDNN's own check also accepts plain AVX-512, where bf16 is emulated.
+    native = torch.cpu._is_avx512_bf16_supported()
+    return Runtime(torch.device("cpu"), native and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from handing tensors back to the kernel, only to fault them in a step later."""
+    if platform.libc_ver()[0] == "glibc":
+        m_trim_threshold, m_mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(m_trim_threshold, 1 << 30)
+        libc.mallopt(m_mmap_threshold, 1 << 27)

@@ -1,0 +1,44 @@
+"""The rate of every layer group at every step, and the steps at which groups thaw."""
+
+from dataclasses import dataclass
+
+from fastai.callback.core import Callback
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Slanted triangular, discriminative rates over layer groups ordered from input to output."""
+
+    steps: int
+    peak: float
+    layer_decay: float = 1.0  # each group trains at the rate of the one above, divided by this
+    rise: float = 0.1
+    ratio: float = 32.0  # the peak over the lowest rate
+    thaw_every: int = 0  # steps until the next group down joins in; 0 trains all from the start
+
+    def rates(self, step: int, groups: int) -> list[float]:
+        # The paper's formula divides by zero or turns negative on short runs; this one cannot.
+        cut = max(1, int(self.steps * self.rise))
+        height = step / cut if step < cut else 1 - (step - cut) / max(1, self.steps - cut)
+        top = self.peak * (1 + height * (self.ratio - 1)) / self.ratio
+        return [top / self.layer_decay**depth for depth in reversed(range(groups))]
+
+    def frozen_groups(self, step: int, groups: int) -> int:
+        return max(0, groups - 1 - step // self.thaw_every) if self.thaw_every else 0
+
+
+class FollowSchedule(Callback):
+    def __init__(self, plan: Schedule, first_step: int) -> None:
+        self.plan, self.first_step = plan, first_step
+
+    def before_batch(self) -> None:
+        step, optimizer = self.first_step + self.learn.iter, self.learn.opt
+        groups = len(optimizer.param_lists)
+        optimizer.set_hyper("lr", self.plan.rates(step, groups))
+        frozen = self.plan.frozen_groups(step, groups)
+        if frozen != optimizer.frozen_idx:
+            # Learner.freeze_to would also wipe Adam's moments for the groups already training.
+            optimizer.freeze_to(frozen)
+
+    def after_fit(self) -> None:
+        self.learn.opt.unfreeze()

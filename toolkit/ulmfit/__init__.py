@@ -1,0 +1,1 @@
+"""ULMFiT: the tokenizer, the AWD-LSTM and its three training stages."""

@@ -1,0 +1,57 @@
+"""fastai's AWD-LSTM, with its state in the caller's hands."""
+
+from dataclasses import dataclass
+
+import torch
+from fastai.text.models.awdlstm import AWD_LSTM, dropout_mask
+from torch import Tensor, nn
+
+from toolkit.ulmfit.tokenizer import PAD
+
+State = list[tuple[Tensor, Tensor]]  # each layer's hidden and cell state
+
+
+@dataclass(frozen=True)
+class Shape:
+    vocabulary: int
+    embedding: int
+    hidden: int
+    layers: int
+
+
+class Encoder(AWD_LSTM):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape.vocabulary, shape.embedding, shape.hidden, shape.layers, PAD)
+
+    def set_dropout(self, strength: float) -> None:
+        """Set the paper's four encoder dropouts, each multiplied by `strength`."""
+        self.encoder_dp.embed_p = 0.05 * strength
+        self.input_dp.p = 0.4 * strength
+        for rnn, between_layers in zip(self.rnns, self.hidden_dps, strict=True):
+            rnn.weight_p = 0.5 * strength
+            between_layers.p = 0.3 * strength
+
+    def drop_words(self, ids: Tensor, vectors: Tensor) -> Tensor:
+        """Embedding dropout on the looked-up rows; fastai's copies the whole table each step."""
+        if not (self.training and self.encoder_dp.embed_p):
+            return vectors
+        keep: Tensor = dropout_mask(vectors, (len(self.encoder.weight), 1), self.encoder_dp.embed_p)
+        return vectors * keep[ids]
+
+    def read(self, vectors: Tensor, state: State) -> tuple[Tensor, State]:
+        """The top layer's outputs for these embeddings, and the detached state after them."""
+        outputs, after = self.input_dp(vectors), []
+        for layer, rnn in enumerate(self.rnns):
+            if layer:
+                outputs = self.hidden_dps[layer - 1](outputs)
+            outputs, (hidden, cell) = rnn(outputs, state[layer])
+            after.append((hidden.detach(), cell.detach()))
+        return outputs, after
+
+    def blank_state(self, rows: int) -> State:
+        device = self.encoder.weight.device
+        zeros = [torch.zeros(1, rows, rnn.module.hidden_size, device=device) for rnn in self.rnns]
+        return [(zero, zero.clone()) for zero in zeros]
+
+    def layer_groups(self) -> list[list[nn.Parameter]]:
+        return [[self.encoder.weight], *(list(rnn.parameters()) for rnn in self.rnns)]

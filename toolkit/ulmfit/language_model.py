@@ -1,0 +1,77 @@
+"""The language model of stages 1 and 2, and its folder on disk."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import nn
+
+from toolkit.errors import InputError
+from toolkit.storage import atomic, read_json, write_json
+from toolkit.ulmfit.encoder import Encoder, Shape
+from toolkit.ulmfit.tokenizer import Tokenizer
+
+FORMAT = 1
+BUNDLED = Path(__file__).with_name("korean")
+CONFIG, WEIGHTS, PIECES = "config.json", "model.safetensors", "tokenizer.model"
+
+
+class LanguageModel(nn.Module):
+    """An encoder whose embedding table also scores the next token and the tokens nearby."""
+
+    def __init__(self, tokenizer: Tokenizer, shape: Shape) -> None:
+        super().__init__()
+        self.tokenizer, self.shape = tokenizer, shape
+        self.facts: dict[str, Any] = {}  # how it was trained, kept in config.json
+        self.encoder = Encoder(shape)
+        self.next_bias = nn.Parameter(torch.zeros(shape.vocabulary))
+        self.word_to_context = nn.Parameter(torch.eye(shape.embedding))
+        self.state_to_context = nn.Parameter(torch.eye(shape.embedding))
+
+    @property
+    def table(self) -> nn.Parameter:
+        table: nn.Parameter = self.encoder.encoder.weight
+        return table
+
+    def layer_groups(self) -> list[list[nn.Parameter]]:
+        """As in fastai, the table is tied to the decoder and so belongs to the top group."""
+        table, *layers = self.encoder.layer_groups()
+        return [*layers, [*table, self.next_bias, self.word_to_context, self.state_to_context]]
+
+    def copy(self) -> Self:
+        # deepcopy fails on the dropped-out weights that fastai keeps on each LSTM.
+        twin = type(self)(self.tokenizer, self.shape)
+        twin._take(dict(self.named_parameters()))
+        return twin
+
+    def _take(self, weights: dict[str, torch.Tensor]) -> None:
+        with torch.no_grad():
+            for name, weight in self.named_parameters():
+                weight.copy_(weights[name])
+
+    def save(self, folder: Path) -> None:
+        """Write the weights at half precision. The config goes last and marks a whole folder."""
+        weights = {name: weight.detach().half() for name, weight in self.named_parameters()}
+        for name, content in ((WEIGHTS, save(weights)), (PIECES, self.tokenizer.serialized)):
+            with atomic(folder / name) as scratch:
+                scratch.write_bytes(content)
+        write_json(folder / CONFIG, {"format": FORMAT, "shape": asdict(self.shape), **self.facts})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        try:
+            config = read_json(folder / CONFIG)
+            if config.pop("format") > FORMAT:
+                raise InputError(f"{folder} was saved by a newer toolkit. Upgrade to open it.")
+            model = cls(Tokenizer((folder / PIECES).read_bytes()), Shape(**config.pop("shape")))
+            model._take(load_file(folder / WEIGHTS))
+        except (OSError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+            raise InputError(
+                f"{folder} is not a whole language model. Name a folder that "
+                "`toolkit pretrain` has finished."
+            ) from error
+        model.facts = config
+        return model.eval()

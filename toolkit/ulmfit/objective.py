@@ -1,0 +1,105 @@
+"""What the language model learns in stages 1 and 2.
+
+Next-token prediction teaches word meaning slowly, so each word also predicts the words around
+it and each state the words ahead. All three use a sampled softmax, whose cost does not grow
+with the vocabulary.
+"""
+
+from typing import NamedTuple
+
+import torch
+from fastai.text.models.awdlstm import RNNDropout
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from toolkit.ulmfit.language_model import LanguageModel
+from toolkit.ulmfit.tokenizer import START
+
+NEXT_NEGATIVES = 1024
+CONTEXT_NEGATIVES = 384
+CONTEXT_REACH = 12
+COMMON_SHARE = 2e-4  # pieces more frequent than this count for less as context
+ACTIVATION_PENALTY, CHANGE_PENALTY = 2.0, 1.0  # AR and TAR
+
+
+class Reading(NamedTuple):
+    ids: Tensor
+    vectors: Tensor
+    states: Tensor
+    dropped_states: Tensor
+
+
+class Objective(nn.Module):
+    """Reads successive windows of a stream, carrying the state from each to the next."""
+
+    next_noise: Tensor
+    context_noise: Tensor
+    informative: Tensor
+
+    def __init__(self, model: LanguageModel, counts: Tensor, *, lanes: int, dropout: float) -> None:
+        super().__init__()
+        self.model = model
+        model.encoder.set_dropout(dropout)
+        self.output_dropout = RNNDropout(0.4 * dropout)
+        # Buffers, so that a checkpoint holds the carried state too.
+        for layer, pair in enumerate(model.encoder.blank_state(lanes)):
+            self.register_buffer(f"carried_{layer}", torch.stack(pair))
+
+        share = counts / counts.sum()
+        smoothed = (counts + 0.1) ** 0.75
+        informative = (COMMON_SHARE / share).sqrt().clamp(max=1)
+        self.register_buffer("next_noise", smoothed / smoothed.sum())
+        self.register_buffer("context_noise", share * informative)
+        self.register_buffer("informative", informative)
+
+    def forward(self, ids: Tensor) -> Reading:
+        encoder = self.model.encoder
+        carried = [self.get_buffer(f"carried_{layer}") for layer in range(encoder.n_layers)]
+        vectors = F.embedding(ids, self.model.table)
+        state = [(pair[0].clone(), pair[1].clone()) for pair in carried]
+        states, after = encoder.read(encoder.drop_words(ids, vectors), state)
+        for buffer, pair in zip(carried, after, strict=True):
+            buffer.copy_(torch.stack(pair))
+        return Reading(ids, vectors, states, self.output_dropout(states))
+
+    def loss(self, reading: Reading, targets: Tensor) -> Tensor:
+        rivals = torch.multinomial(self.next_noise, NEXT_NEGATIVES, replacement=True)
+        strangers = torch.multinomial(self.context_noise, CONTEXT_NEGATIVES, replacement=True)
+        # One lookup, because each lookup costs a gradient as large as the table.
+        ids = [targets.flatten(), rivals, strangers]
+        vectors = F.embedding(torch.cat(ids), self.model.table).split([len(part) for part in ids])
+
+        states = reading.dropped_states.flatten(0, 1)
+        bias = self.model.next_bias - self.next_noise.log()
+        right = (states * vectors[0]).sum(-1) + bias.gather(0, ids[0])
+        wrong = F.linear(states, vectors[1], bias.gather(0, rivals))
+        loss = _sampled_cross_entropy(right[:, None], wrong).mean()
+
+        loss = loss + ACTIVATION_PENALTY * states.float().square().mean()
+        loss = loss + CHANGE_PENALTY * reading.states.float().diff(dim=1).square().mean()
+        return loss + self._context_loss(reading, vectors[2])
+
+    def _context_loss(self, reading: Reading, strangers: Tensor) -> Tensor:
+        ids, vectors = reading.ids, reading.vectors
+        places = torch.arange(ids.shape[1], device=ids.device)
+        ahead_by = places - places[:, None]
+        text = (ids == START).cumsum(1)
+        weight = self.informative[ids] * (ids != START)
+        near = (
+            (ahead_by.abs() <= CONTEXT_REACH)
+            & (text[:, :, None] == text[:, None, :])
+            & (ids[:, :, None] != ids[:, None, :])
+        ) * weight[:, None, :]
+
+        def predict(queries: Tensor, pairs: Tensor) -> Tensor:
+            losses = _sampled_cross_entropy(queries @ vectors.mT, F.linear(queries, strangers))
+            return (losses * pairs).sum() / pairs.sum().clamp(min=1e-6)
+
+        around = predict(vectors @ self.model.word_to_context, near * weight[:, :, None])
+        ahead = predict(reading.dropped_states @ self.model.state_to_context, near * (ahead_by > 0))
+        return around + ahead / 2
+
+
+def _sampled_cross_entropy(right: Tensor, wrong: Tensor) -> Tensor:
+    """The cross-entropy of each right score in a softmax with its row's wrong ones."""
+    return F.softplus(wrong.float().logsumexp(-1, keepdim=True) - right.float())
