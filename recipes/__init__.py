@@ -1,0 +1,1 @@
+"""The recipes that `toolkit recipe NAME` knows, one TOML file each."""

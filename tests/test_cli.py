@@ -1,0 +1,106 @@
+import inspect
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from typer.main import get_command
+
+import toolkit
+from toolkit.cli.main import app, main
+from toolkit.sweep.recipe import load_recipe
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["toolkit", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("recipe nothing", "no recipe 'nothing'"),
+        ("recipe absent.toml", "absent.toml does not exist"),
+        ("recipe typo.toml", "sets 'seed'"),
+        ("recipe ulmfit --data absent.csv", "absent.csv does not exist"),
+        ("recipe ulmfit --data .", "Cannot read"),
+        ("recipe ulmfit --data empty.csv", "is empty"),
+        ("recipe ulmfit --data one.csv", "only one class"),
+        ("recipe ulmfit --data one.csv --label-column topic", "no column 'topic'"),
+        ("recipe ulmfit --test one.csv", "needs --data"),
+        ("recipe ulmfit --sizes 300..50", "runs backwards"),
+        ("recipe ulmfit --seeds 0", "--seeds cannot be 0"),
+        ("recipe ulmfit --epochs -1", "--epochs cannot be -1"),
+        ("recipe ulmfit --methods svm", "no method 'svm'"),
+        ("recipe ulmfit --device tpu", "--device cannot be 'tpu'"),
+        ("recipe ulmfit --device cuda", "needs a GPU"),
+        ("recipe ulmfit --lm absent", "not a whole language model"),
+        ("recipe ulmfit --baseline absent/model", "Check --baseline"),
+        ("recipe ulmfit --unlabeled absent.txt", "absent.txt does not exist"),
+        ("recipe ulmfit --out one.csv", "Cannot write"),
+        ("pretrain absent.txt --out lm", "absent.txt does not exist"),
+        ("pretrain empty.csv --out lm", "fewer than two lines"),
+        ("pretrain one.csv --out lm --hidden 0", "--hidden is 0"),
+        ("pretrain one.csv --out lm --device tpu", "--device cannot be 'tpu'"),
+        ("pretrain one.csv --out .", "holds other files"),
+    ],
+)
+def test_bad_input_gets_one_line_and_exit_code_2(command, hub, monkeypatch, line, message):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    Path("empty.csv").touch()
+    Path("one.csv").write_text("text,label\na,x\nb,x\n")
+    Path("typo.toml").write_text("seed = 3")
+    code, out, err = command(line)
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+    assert not list(Path().glob("runs/*"))
+
+
+def test_a_first_run_with_the_bundled_model_in_an_ascii_locale():
+    done = subprocess.run(
+        [sys.executable, "-m", "toolkit", "recipe", "quick", "--sizes", "10,20", "--seeds", "1"],
+        env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "ULMFiT is still rising" in done.stdout
+    assert "synthetic and model-labelled" in done.stdout
+    assert "[4/4] ULMFiT" in done.stderr
+    assert not {"\x1b", "\r"} & set(done.stdout + done.stderr)
+    assert toolkit.Run(Path("runs/quick-demo")).results["macro_f1"].min() > 0.3
+
+
+def test_help_loads_neither_torch_nor_pandas():
+    line = [sys.executable, "-X", "importtime", "-m", "toolkit", "recipe", "--help"]
+    done = subprocess.run(line, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"torch", "pandas"}
+
+
+@pytest.mark.parametrize(("name", "function"), [("recipe", "run_recipe"), ("pretrain", "pretrain")])
+def test_a_command_has_the_options_and_defaults_of_its_function(name, function):
+    options = {option.name: option for option in get_command(app).commands[name].params}
+    parameters = inspect.signature(getattr(toolkit, function)).parameters
+    assert set(options) == set(parameters)
+    for option in options.values():
+        assert option.required or option.default == parameters[option.name].default
+
+
+def test_a_recipe_file_has_paths_of_its_own_and_yields_to_options():
+    Path("work").mkdir()
+    Path("work/mine.toml").write_text(
+        'data = "a.csv"\nsizes = [9, "all"]\nseeds = 5\nbaseline = "x/y"'
+    )
+    recipe = load_recipe("work/mine.toml", seeds=2, sizes=None)
+    assert (recipe.name, recipe.data, recipe.baseline) == ("mine", "work/a.csv", "x/y")
+    assert (recipe.sizes, recipe.seeds) == ([9, "all"], 2)

@@ -1,0 +1,87 @@
+import gzip
+import json
+import lzma
+
+import pytest
+import torch
+
+from toolkit import InputError, pretrain
+from toolkit.training import checkpoint
+from toolkit.ulmfit.language_model import BUNDLED, LanguageModel
+from toolkit.ulmfit.perplexity import perplexity
+from toolkit.ulmfit.stream import Stream
+
+SMALL = {"tokens": 40_000, "vocab": 800, "embedding": 16, "hidden": 24}
+
+
+def weights(folder):
+    return (folder / "model.safetensors").read_bytes()
+
+
+def test_training_lowers_the_perplexity(tmp_path, corpus, tiny_lm):
+    barely = pretrain([corpus], tmp_path / "lm", **SMALL | {"tokens": 1})
+    longer = json.loads((tiny_lm / "config.json").read_text())
+    assert longer["perplexity"] < barely["perplexity"] < barely["shape"]["vocabulary"]
+    assert longer["tokens_seen"] >= 100_000
+
+
+def test_compressed_parts_give_the_same_model(tmp_path, corpus):
+    lines = corpus.read_bytes().splitlines(keepends=True)
+    (tmp_path / "a.gz").write_bytes(gzip.compress(b"".join(lines[:99])))
+    (tmp_path / "b.xz").write_bytes(lzma.compress(b"".join(lines[99:])))
+    pretrain([corpus], "plain", **SMALL)
+    pretrain(["a.gz", "b.xz"], "packed", **SMALL)
+    assert weights(tmp_path / "plain") == weights(tmp_path / "packed")
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, corpus, monkeypatch):
+    pretrain([corpus], "unbroken", **SMALL)
+    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    batch_at, steps = Stream.batch_at, []
+
+    def interrupted_once(stream, step):
+        steps.append(step)
+        if steps == [0, 1, 2, 3]:
+            raise KeyboardInterrupt
+        return batch_at(stream, step)
+
+    monkeypatch.setattr(Stream, "batch_at", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        pretrain([corpus], "resumed", **SMALL)
+    with pytest.raises(InputError, match="different hidden"):
+        pretrain([corpus], "resumed", **SMALL | {"hidden": 8})
+    pretrain([corpus], "resumed", **SMALL)
+    assert steps[:6] == [0, 1, 2, 3, 3, 4]
+    assert weights(tmp_path / "resumed") == weights(tmp_path / "unbroken")
+    assert not (tmp_path / "resumed" / "checkpoint").exists()
+
+
+def test_a_small_corpus_gets_a_smaller_vocabulary(tmp_path):
+    (tmp_path / "few.txt").write_text("가나 다라\n마바 사아\n자차 카타\n", "utf-8")
+    assert pretrain(["few.txt"], "lm", embedding=8, hidden=8)["shape"]["vocabulary"] < 400
+
+
+def test_a_refused_vocabulary_can_be_corrected_in_place(corpus):
+    with pytest.raises(InputError, match="Raise --vocab"):
+        pretrain([corpus], "lm", **SMALL | {"vocab": 100})
+    assert pretrain([corpus], "lm", **SMALL)["shape"]["vocabulary"] == 800
+
+
+def test_the_bundled_model_is_small_and_knows_korean(fp32):
+    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 32_000_000
+    model = LanguageModel.load(BUNDLED)
+    sentence = "그는 대학교를 졸업한 뒤 서울에서 교사로 일하였다."
+    backwards = " ".join(reversed(sentence.split()))
+    fluent, garbled = (
+        perplexity(model, model.tokenizer.encode([text] * 3), fp32)
+        for text in (sentence, backwards)
+    )
+    assert fluent < garbled / 3
+
+
+def test_a_saved_model_opens_with_its_weights(tmp_path, tiny_lm):
+    model = LanguageModel.load(tiny_lm)
+    model.save(tmp_path / "again")
+    again = LanguageModel.load(tmp_path / "again")
+    torch.testing.assert_close(dict(again.named_parameters()), dict(model.named_parameters()))
+    assert again.facts == model.facts

@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from toolkit import InputError
+from toolkit.data.columns import text_key
+from toolkit.data.demo import load_demo
+from toolkit.data.draws import distinct_sizes, draw
+from toolkit.data.labelled import Labelled
+from toolkit.data.sizes import parse_sizes
+from toolkit.data.split import make_split
+
+
+def rows_of(**counts):
+    rows = [(f"{label} {i}", label) for label, count in counts.items() for i in range(count)]
+    return pd.DataFrame(rows, columns=["text", "label"])
+
+
+@pytest.mark.parametrize(
+    ("notation", "sizes"),
+    [
+        ("50..300", [50, 100, 200, 300]),
+        ("50..200", [50, 100, 200]),
+        ("50..300:50", [50, 100, 150, 200, 250, 300]),
+        ("10..25:10", [10, 20, 25]),
+        ("all, 80,20,20", [20, 80, "all"]),
+        ("7..7", [7]),
+    ],
+)
+def test_sizes(notation, sizes):
+    assert parse_sizes(notation) == sizes
+
+
+@pytest.mark.parametrize(
+    "notation", ["", "0", "-5", "abc", "300..50", "0..9", "1..9:0", "1.5", "5..", "1..999999:1"]
+)
+def test_nonsense_sizes(notation):
+    with pytest.raises(InputError, match="--sizes"):
+        parse_sizes(notation)
+
+
+def test_the_split_is_stratified():
+    split = make_split(Labelled(rows_of(a=600, b=300, c=100)))
+    for part in (split.test, split.validation):
+        assert part["label"].value_counts().to_dict() == {"a": 90, "b": 45, "c": 15}
+
+
+def test_held_out_parts_are_capped():
+    split = make_split(Labelled(rows_of(a=50_000, b=30_000)))
+    assert (len(split.test), len(split.validation), len(split.pool)) == (10_000, 1_000, 69_000)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_copies_stay_together_and_every_class_keeps_a_row(seed):
+    chance = np.random.default_rng(seed)
+    texts = [f"{chance.choice(['글', ' 글 '])}{n}" for n in chance.integers(150, size=300)]
+    rows = pd.DataFrame({"text": texts, "label": chance.geometric(0.4, 300).astype(str)})
+    split = make_split(Labelled(rows))
+    keys = [set(part["text"].map(text_key)) for part in split.parts.values()]
+    assert sum(map(len, keys)) == len(set.union(*keys))
+    assert set(split.pool["label"]) == set(rows["label"])
+    together = pd.concat(split.parts.values())
+    assert sorted(together.to_numpy().tolist()) == sorted(rows.to_numpy().tolist())
+
+
+def test_a_given_test_set_is_kept_whole_and_its_texts_leave_the_pool():
+    test = pd.DataFrame({"text": ["z", "A 1", "z", ""], "label": ["new", "a", "b", "b"]})
+    split = make_split(Labelled(rows_of(a=20, b=20), test))
+    assert split.test.equals(test)
+    assert "a 1" not in {*split.pool["text"], *split.validation["text"]}
+    assert split.notes[0].endswith("in the test set: 1.")
+    assert "count as errors: new" in split.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("labelled", "message"),
+    [
+        (Labelled(rows_of(a=30)), "only one class"),
+        (Labelled(rows_of(a=1, b=1)), "too few"),
+        (Labelled(rows_of(a=9, b=9), rows_of(a=9, b=9)), "also in --test"),
+    ],
+)
+def test_data_that_cannot_be_split(labelled, message):
+    with pytest.raises(InputError, match=message):
+        make_split(labelled)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_draws_are_stratified_and_nested(seed):
+    pool = rows_of(a=100, b=40, c=7)
+    small, large = draw(pool, 10, seed), draw(pool, 50, seed)
+    assert small["label"].value_counts().to_dict() == {"a": 10, "b": 10, "c": 7}
+    assert large["label"].value_counts().to_dict() == {"a": 50, "b": 40, "c": 7}
+    assert set(small["text"]) < set(large["text"]) < set(draw(pool, "all", seed)["text"])
+    assert set(small["text"]) != set(draw(pool, 10, seed + 1)["text"])
+
+
+def test_sizes_that_draw_the_same_rows_run_once():
+    pool = rows_of(a=210, b=205)
+    assert distinct_sizes(pool, [200, 300, 400, "all"], begun=[]) == [200, 300]
+    assert distinct_sizes(pool, [200, 250, 300], begun=["all"]) == [200, "all"]
+
+
+def test_the_built_in_data_holds_300_a_class_and_stems_unseen_in_training():
+    split = make_split(load_demo())
+    assert len(split.classes) == 14
+    assert split.pool["label"].value_counts().min() >= 300
+    assert split.test["text"].str.startswith("제품").any()
+    assert not split.pool["text"].str.startswith("제품").any()
+    assert split.notes == load_demo().notes
+    assert "synthetic and model-labelled" in split.notes[0]

@@ -1,0 +1,205 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import accuracy_score, f1_score
+
+from toolkit import InputError, Run
+from toolkit.methods import METHODS, create_method, ulmfit
+from toolkit.methods.protocol import Examples, Setup
+from toolkit.storage import cache_folder, claim_folder
+from toolkit.sweep import execute, inputs
+from toolkit.training.runtime import select_runtime
+
+
+def table(run, name):
+    return pd.read_csv(run.folder / f"{name}.csv", dtype=str, keep_default_na=False)
+
+
+def predictions(run):
+    names = sorted(path.stem for path in run.folder.glob("predictions/*.csv"))
+    assert names
+    return {name: table(run, f"predictions/{name}")["prediction"].tolist() for name in names}
+
+
+@pytest.fixture
+def cells_run(monkeypatch):
+    names, run_cell = [], execute.run_cell
+
+    def recording(cell, *rest):
+        names.append(cell.name)
+        return run_cell(cell, *rest)
+
+    monkeypatch.setattr(execute, "run_cell", recording)
+    return names
+
+
+@pytest.fixture
+def stage_two_texts(monkeypatch):
+    calls, adapt = [], ulmfit.adapt
+
+    def recording(general, texts, *rest, **options):
+        calls.append(list(texts))
+        return adapt(general, texts, *rest, **options)
+
+    monkeypatch.setattr(ulmfit, "adapt", recording)
+    return calls
+
+
+def test_the_run_folder_keeps_its_contract(sweep, cells_run):
+    run = sweep(sizes="5,all", seeds=2, methods="baseline,ulmfit,tfidf", out="내 실험/run 1")
+    assert cells_run == [
+        f"{method}-{size}-{seed}"
+        for seed in (0, 1)
+        for method in ("tfidf", "ulmfit", "baseline")
+        for size in (5, "all")
+    ]
+    results, test = pd.read_csv(run.folder / "results.csv"), table(run, "split/test")
+    assert ",".join(results[:0]).startswith("method,model,size,seed,n_train,accuracy,macro_f1,sec")
+    assert len(results) == 12
+    for row in results.itertuples():
+        saved = table(run, f"predictions/{row.method}-{row.size}-{row.seed}")
+        assert saved[["text", "label"]].equals(test)
+        pair = saved["label"], saved["prediction"]
+        assert row.accuracy == pytest.approx(accuracy_score(*pair))
+        assert row.macro_f1 == pytest.approx(f1_score(*pair, average="macro"))
+        drawn = table(run, f"draws/{row.size}-{row.seed}")
+        assert len(drawn) == row.n_train == len(drawn.merge(table(run, "split/pool")))
+
+
+def test_only_missing_cells_run_and_they_equal_an_unbroken_run(sweep, cells_run):
+    sweep(sizes="10", methods="ulmfit")
+    sweep(sizes="10", methods="ulmfit")
+    assert cells_run == ["ulmfit-10-0"]
+    grown = sweep(seeds=2)
+    assert len(cells_run) == len(set(cells_run)) == 12
+    shutil.rmtree(cache_folder())
+    assert predictions(grown) == predictions(sweep(seeds=2, out="unbroken"))
+
+
+def test_an_interrupted_cell_is_run_again_and_the_report_is_current(sweep, monkeypatch, cells_run):
+    save_table = Run.save_table
+
+    def interrupted(run, name, rows):
+        save_table(run, name, rows)
+        if name == "predictions/tfidf-10-0":
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Run, "save_table", interrupted)
+        sweep(methods="tfidf")
+    assert "Cells still to run: 1 of 2" in Path("run/report.html").read_text("utf-8")
+    assert "still to run" not in sweep(methods="tfidf").report.read_text("utf-8")
+    assert cells_run == ["tfidf-5-0", "tfidf-10-0", "tfidf-10-0"]
+
+
+def test_test_labels_and_texts_cannot_move_a_prediction(sweep, terms):
+    data, test = terms.drop(terms.index[::3]), terms[::3]
+    plain = predictions(sweep(data=data, test=test))
+    assert any(len(set(predicted)) > 1 for predicted in plain.values())
+
+    relabelled = test.assign(label=["new", *test["label"][:0:-1]])
+    assert predictions(sweep(data=data, test=relabelled, out="labels")) == plain
+
+    others = pd.DataFrame({"text": [f"낯선 글 {'뷁' * n}" for n in range(200)], "label": "율"})
+    mixed = predictions(sweep(data=data, test=pd.concat([test[:30], others]), out="texts"))
+    assert {k: v[:30] for k, v in mixed.items()} == {k: v[:30] for k, v in plain.items()}
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_texts_scores_do_not_depend_on_its_neighbours(name, terms, tiny_bert):
+    method = create_method(name, Setup(select_runtime(), baseline=str(tiny_bert), epochs=1))
+    method.prepare()
+    texts = terms["text"].tolist()
+    classifier = method.fit(Examples(texts[::9], np.arange(20) % 3), seed=0)
+    np.testing.assert_array_equal(classifier.scores(texts)[::-17], classifier.scores(texts[::-17]))
+
+
+def test_labels_outside_the_draw_cannot_move_a_prediction(sweep, monkeypatch):
+    first = sweep(sizes="5")
+    drawn = table(first, "draws/5-0")
+    make_split = inputs.make_split
+
+    def with_other_labels(labelled):
+        split = make_split(labelled)
+        split.pool.loc[~split.pool["text"].isin(drawn["text"]), "label"] = "율"
+        split.validation["label"] = "율"
+        return split
+
+    monkeypatch.setattr(inputs, "make_split", with_other_labels)
+    monkeypatch.setattr(execute, "draw", lambda *_: drawn)
+    assert predictions(sweep(sizes="5", out="relabelled")) == predictions(first)
+
+
+def test_stage_two_reads_the_pool_once_and_is_cached_by_content(sweep, stage_two_texts):
+    run = sweep(methods="ulmfit", seeds=2)
+    pool = table(run, "split/pool")["text"].tolist()
+    assert set(run.results["n_unlabeled"]) == {len(pool)}
+    sweep(methods="ulmfit", out="elsewhere")
+    assert stage_two_texts == [pool]
+
+    next(cache_folder().rglob("model.safetensors")).write_bytes(b"damaged")
+    assert predictions(sweep(methods="ulmfit", seeds=2, out="rebuilt")) == predictions(run)
+    assert stage_two_texts == [pool, pool]
+
+
+def test_without_unlabelled_text_stage_two_reads_each_cells_rows(sweep, stage_two_texts):
+    run = sweep(methods="ulmfit", unlabeled="none")
+    assert stage_two_texts == [table(run, f"draws/{n}-0")["text"].tolist() for n in (5, 10)]
+    assert set(run.results["n_unlabeled"]) == {0}
+
+
+def test_held_out_text_is_kept_out_of_an_unlabelled_file(sweep, terms, stage_two_texts):
+    Path("more.txt").write_text("\n".join([*terms["text"], "새 글"]), "utf-8")
+    run = sweep(methods="ulmfit", unlabeled="more.txt")
+    assert stage_two_texts == [[*table(run, "split/pool")["text"], "새 글"]]
+
+
+def test_a_folder_refuses_another_experiment(sweep, terms, tiny_bert, tmp_path):
+    run = sweep(sizes="5")
+    before = {path: path.read_bytes() for path in run.folder.rglob("*.*")}
+    for change, message in [
+        ({"data": terms[1:]}, "other --data"),
+        ({"test": terms[::9]}, "another --test"),
+        ({"unlabeled": "none"}, "other --unlabeled"),
+        ({"epochs": 1}, "--epochs 4"),
+        ({"lm": None}, "other weights or settings for ulmfit"),
+        ({"baseline": shutil.copytree(tiny_bert, tmp_path / "b")}, "tiny-bert as baseline, not b"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            sweep(**change)
+    assert before == {path: path.read_bytes() for path in run.folder.rglob("*.*")}
+
+
+@pytest.mark.parametrize("name", ["results.csv", "run.json"])
+def test_someone_elses_folder_is_left_alone(sweep, name):
+    Path("run").mkdir()
+    Path("run", name).write_text("{}")
+    with pytest.raises(InputError, match="Choose"):
+        sweep(methods="tfidf")
+    assert Path("run", name).read_text() == "{}"
+
+
+def test_a_folder_in_use_is_refused(sweep):
+    with claim_folder(Path("run"), "run.json"), pytest.raises(InputError, match="Another process"):
+        sweep(methods="tfidf")
+
+
+def test_files_of_one_name_get_folders_of_their_own(sweep, terms):
+    folders = set()
+    for rows in (terms, terms[1:]):
+        rows.to_csv("train.csv", index=False)
+        folders.add(sweep(data="train.csv", methods="tfidf", out=None).folder)
+    assert len(folders) == 2
+    assert all(folder.match("runs/ulmfit-train-*") for folder in folders)
+
+
+def test_odd_texts_and_a_one_row_class_go_through_every_method(sweep, terms):
+    texts = ["😀😀", "ㅋㅋ", "가\r나", "\u200b", "긴 글 " * 3000]
+    odd = pd.DataFrame({"text": texts, "label": ["율", "율", "율", "율", "홀로"]})
+    test = odd.assign(text=["", "NA", "다\r라", "=1+1", "먼 길 " * 3000])
+    run = sweep(data=pd.concat([terms, odd]), test=test, sizes="all", epochs=1)
+    for method in METHODS:
+        assert table(run, f"predictions/{method}-all-0")["text"].tolist() == test["text"].tolist()

@@ -1,0 +1,1 @@
+"""Curves and verdicts: pure functions of a run's results."""

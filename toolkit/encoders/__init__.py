@@ -1,0 +1,1 @@
+"""Pretrained encoders from the hub or a folder, and their tokenizers."""

@@ -1,0 +1,118 @@
+"""Any transformers encoder as a classifier of token ids."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+from transformers.utils import logging
+
+from toolkit.encoders import kobert
+from toolkit.encoders.hub import model_folder
+from toolkit.encoders.shortcuts import take_shortcuts
+from toolkit.errors import InputError
+from toolkit.storage import digest_files
+from toolkit.training.tokens import Tokens
+
+MOST_TOKENS = 512
+_MODEL_FILES = {".json", ".txt", ".model", ".safetensors", ".bin"}
+
+
+class EncoderClassifier(nn.Module):
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
+        # From the lengths, since a literal "[PAD]" in a text encodes to the padding's id.
+        mask = torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]
+        logits: Tensor = self.network(input_ids=ids, attention_mask=mask.long()).logits
+        return logits
+
+
+class PretrainedEncoder:
+    """Constructing one proves that the model loads and runs."""
+
+    def __init__(self, name: str) -> None:
+        self.folder = model_folder(name)
+        try:
+            with _quietly():
+                self._tokenize, self.pad_id, self.longest = _open_tokenizer(self.folder)
+            sample = self.encode(["a"])
+            with torch.no_grad():
+                self.classifier(2)(torch.from_numpy(sample.ids)[None], torch.tensor(sample.lengths))
+        except (OSError, ValueError, TypeError, IndexError, RuntimeError, SafetensorError) as error:
+            reason = str(error).strip().partition("\n")[0].rstrip(".")
+            raise InputError(f"{name} does not load as a text encoder: {reason}.") from error
+
+    def fingerprint(self) -> str:
+        return digest_files(*sorted(p for p in self.folder.iterdir() if p.suffix in _MODEL_FILES))
+
+    def encode(self, texts: Sequence[str]) -> Tokens:
+        return Tokens.from_lists(self._tokenize(texts, self.longest))
+
+    def classifier(self, classes: int) -> EncoderClassifier:
+        """The pretrained weights under a new head."""
+        with _quietly():
+            network, loaded = AutoModelForSequenceClassification.from_pretrained(
+                self.folder,
+                num_labels=classes,
+                pad_token_id=self.pad_id,
+                dtype=torch.float32,
+                ignore_mismatched_sizes=True,
+                output_loading_info=True,
+                trust_remote_code=False,
+            )
+        # transformers fills whatever it did not find with random numbers, and only logs it.
+        random = {*loaded["missing_keys"], *(key for key, *_ in loaded["mismatched_keys"])}
+        body = f"{network.base_model_prefix}."
+        if lost := sorted(key for key in random if key.startswith(body) and "pooler" not in key):
+            raise InputError(f"its weights do not hold {lost[0]}")
+        # A checkpoint may bring a head that has learnt from other labels.
+        for name, module in network.named_modules():
+            if isinstance(module, nn.Linear) and not name.startswith(body):
+                nn.init.normal_(module.weight, std=0.02)
+                if module.bias is not None:
+                    nn.init.zeros_(module.bias)
+        take_shortcuts(network)
+        return EncoderClassifier(network)
+
+
+def _open_tokenizer(folder: Path) -> tuple[Callable[[Sequence[str], int], Any], int, int]:
+    """A function from texts and a length limit to ids, the padding's id, and the model's limit."""
+    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    positions = getattr(config, "max_position_embeddings", MOST_TOKENS)
+    # RoBERTa's family numbers its positions from 2.
+    longest = min(MOST_TOKENS, positions - 2 * ("roberta" in config.model_type))
+    if getattr(config, "vocab_size", None) == kobert.VOCABULARY:
+        return kobert.KoBertTokenizer(folder), kobert.PAD, longest
+
+    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    # With no tokenizer files, transformers builds one that knows only its special tokens.
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise InputError("it has no tokenizer files")
+    if tokenizer.pad_token_id is None:
+        raise InputError("its tokenizer has no padding token")
+
+    def tokenize(texts: Sequence[str], limit: int) -> Any:
+        return tokenizer(list(texts), truncation=True, max_length=limit)["input_ids"]
+
+    return tokenize, tokenizer.pad_token_id, min(longest, tokenizer.model_max_length)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Without the bar and the report that transformers prints on every load."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

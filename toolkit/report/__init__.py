@@ -1,0 +1,1 @@
+"""A run in words, tables and charts."""

@@ -1,0 +1,1 @@
+"""Recipes, cells, the run folder and the order of work."""
