@@ -11,6 +11,7 @@ from transformers import BertConfig, BertModel, BertTokenizer
 
 import toolkit
 from toolkit.data.demo import load_demo
+from toolkit.methods import baseline
 from toolkit.training.runtime import Runtime
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
@@ -109,12 +110,14 @@ def hub(monkeypatch):
 
 
 @pytest.fixture
-def sweep(terms, tiny_lm, tiny_bert):
+def sweep(terms, tiny_lm, tiny_bert, monkeypatch):
     """`run_recipe` with every method in small."""
+    # At the real rate the random encoder would predict one class, whatever it was shown.
+    monkeypatch.setattr(baseline, "SETTINGS", baseline.Settings(peak=1e-2))
 
     def run(**options):
         defaults = {"data": terms, "lm": tiny_lm, "baseline": tiny_bert, "out": "run"}
-        defaults |= {"sizes": "5,10", "seeds": 1, "epochs": 4}
+        defaults |= {"sizes": "5,10", "seeds": 1, "epochs": 25}
         return toolkit.run_recipe(**defaults | options)
 
     return run

@@ -91,6 +91,15 @@ def test_a_folder_that_lacks_weights_or_a_tokenizer_is_refused(tmp_path, tiny_be
         PretrainedEncoder(str(folder))
 
 
+@pytest.mark.parametrize("content", [b"", b"version 1 of a pointer to a large file"])
+def test_damaged_weights_are_refused(tmp_path, tiny_bert, content):
+    folder = shutil.copytree(tiny_bert, tmp_path / "damaged")
+    (folder / "model.safetensors").unlink()
+    (folder / "pytorch_model.bin").write_bytes(content)
+    with pytest.raises(InputError, match="does not load"):
+        PretrainedEncoder(str(folder))
+
+
 def test_kobert_is_the_default_also_with_older_weight_files(sweep, hub, kobert_layout):
     folder = hub[KOBERT] = kobert_layout("spiece.model")
     torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
@@ -102,7 +111,8 @@ def test_kobert_is_the_default_also_with_older_weight_files(sweep, hub, kobert_l
 def test_the_stand_in_runs_under_its_own_name_to_the_end(sweep, hub, tiny_bert, caplog):
     hub[STAND_IN] = tiny_bert
     sweep(baseline=None, methods="baseline")
-    assert f"KoBERT ({KOBERT}) could not be had" in caplog.text
+    assert "KoBERT could not be had" in caplog.text
+    assert "ConnectionError" in caplog.text
     hub[KOBERT] = tiny_bert
     run = sweep(baseline=None, methods="baseline", seeds=2)
     assert run.results["model"].tolist() == ["bert-base-multilingual-cased"] * 4

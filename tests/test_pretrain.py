@@ -63,7 +63,7 @@ def test_a_small_corpus_gets_a_smaller_vocabulary(tmp_path):
 
 def test_a_refused_vocabulary_can_be_corrected_in_place(corpus):
     with pytest.raises(InputError, match="Raise --vocab"):
-        pretrain([corpus], "lm", **SMALL | {"vocab": 100})
+        pretrain([corpus], "lm", **SMALL | {"vocab": 300})
     assert pretrain([corpus], "lm", **SMALL)["shape"]["vocabulary"] == 800
 
 

@@ -8,7 +8,7 @@ from toolkit import InputError
 from toolkit.data.columns import read_columns, read_unlabeled
 from toolkit.data.labelled import load_labelled
 
-ROWS = [["재미있다, 정말", "긍정"], ['그냥 "그래"', "부정"], ["NA", "01"], ["두\n줄", "1"]]
+ROWS = [["재미있다, 정말", "긍정"], ['그냥 "그래"', "부정"], ["NA", "01"], ["두, 세\n줄", "1"]]
 CLEAN = pd.DataFrame(ROWS, columns=["text", "label"])
 CSV = CLEAN.to_csv(index=False, lineterminator="\n")
 
@@ -51,6 +51,7 @@ def test_saved_forms_give_the_clean_rows(tmp_path, content):
         ("제목,label\n가,a\n", "no column 'text'.*'제목'.*--text-column"),
         ("text,label,label\n가,a,b\n", "more than one column 'label'"),
         ('text,label\n가,a\n"나,b\n다,a\n', "Line 3 .* stray quote"),
+        ('text\tlabel\n가\ta\n"나\tb\n다\ta\n27"\tb\n', "Line 3 .* stray quote"),
         ("text,label\n가,a\n나, 다,b\n", "Line 3 .* 3 fields"),
         (b"\x89PNG\xff\xff\x80\x80" * 9, "not UTF-8"),
     ],
@@ -91,7 +92,10 @@ def test_a_test_row_without_a_label_is_named(tmp_path):
 
 def test_unlabelled_text_comes_from_lines_or_a_column(tmp_path):
     assert read_unlabeled(saved(tmp_path, "가, 나\n\n다\n", "a.txt"), "text") == ["가, 나", "다"]
-    assert read_unlabeled(saved(tmp_path, CSV), "text") == CLEAN["text"].tolist()
+    for name in ("a.csv", "a.txt"):
+        assert read_unlabeled(saved(tmp_path, CSV, name), "text") == CLEAN["text"].tolist()
+    with pytest.raises(InputError, match="is JSON"):
+        read_unlabeled(saved(tmp_path, '{"text": "가"}', "a.jsonl"), "text")
 
 
 def test_published_files_give_their_known_counts(shared):

@@ -78,6 +78,7 @@ def test_a_given_test_set_is_kept_whole_and_its_texts_leave_the_pool():
         (Labelled(rows_of(a=30)), "only one class"),
         (Labelled(rows_of(a=1, b=1)), "too few"),
         (Labelled(rows_of(a=9, b=9), rows_of(a=9, b=9)), "also in --test"),
+        (Labelled(rows_of(a=9, b=9), rows_of(c=9)), "Spell them alike"),
     ],
 )
 def test_data_that_cannot_be_split(labelled, message):

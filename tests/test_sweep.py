@@ -98,7 +98,7 @@ def test_an_interrupted_cell_is_run_again_and_the_report_is_current(sweep, monke
 def test_test_labels_and_texts_cannot_move_a_prediction(sweep, terms):
     data, test = terms.drop(terms.index[::3]), terms[::3]
     plain = predictions(sweep(data=data, test=test))
-    assert any(len(set(predicted)) > 1 for predicted in plain.values())
+    assert all(len(set(predicted)) > 1 for predicted in plain.values())
 
     relabelled = test.assign(label=["new", *test["label"][:0:-1]])
     assert predictions(sweep(data=data, test=relabelled, out="labels")) == plain
@@ -157,6 +157,20 @@ def test_held_out_text_is_kept_out_of_an_unlabelled_file(sweep, terms, stage_two
     assert stage_two_texts == [[*table(run, "split/pool")["text"], "새 글"]]
 
 
+def test_a_table_with_no_header_cannot_bring_held_out_text_in(sweep, terms, stage_two_texts):
+    terms.to_csv("more.txt", sep="\t", header=False, index=False)
+    run = sweep(methods="ulmfit", unlabeled="more.txt")
+    read = [line.partition("\t")[0] for line in stage_two_texts[0]]
+    assert read == table(run, "split/pool")["text"].tolist()
+
+
+def test_macro_f1_is_over_the_classes_in_the_test_set(sweep, terms):
+    test = pd.DataFrame({"text": ["가 일시", "나 비율", "다 금액"], "label": ["날짜", "율", "율"]})
+    run = sweep(methods="tfidf", test=test, sizes="all")
+    assert predictions(run) == {"tfidf-all-0": ["날짜", "율", "금액"]}
+    assert run.results["macro_f1"].item() == pytest.approx((1 + 2 / 3) / 2)
+
+
 def test_a_folder_refuses_another_experiment(sweep, terms, tiny_bert, tmp_path):
     run = sweep(sizes="5")
     before = {path: path.read_bytes() for path in run.folder.rglob("*.*")}
@@ -164,7 +178,7 @@ def test_a_folder_refuses_another_experiment(sweep, terms, tiny_bert, tmp_path):
         ({"data": terms[1:]}, "other --data"),
         ({"test": terms[::9]}, "another --test"),
         ({"unlabeled": "none"}, "other --unlabeled"),
-        ({"epochs": 1}, "--epochs 4"),
+        ({"epochs": 1}, "--epochs 25"),
         ({"lm": None}, "other weights or settings for ulmfit"),
         ({"baseline": shutil.copytree(tiny_bert, tmp_path / "b")}, "tiny-bert as baseline, not b"),
     ]:

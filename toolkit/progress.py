@@ -54,8 +54,8 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def track(description: str, total: float) -> Iterator[Callable[[float], None]]:
-    """Yield a function that takes the amount of work just finished."""
+def track(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes the amount of work just finished. None is an unknown total."""
     display = _display.get()
     if display and not display.disable:
         task = display.add_task(description, total=total)
@@ -72,7 +72,7 @@ def track(description: str, total: float) -> Iterator[Callable[[float], None]]:
         nonlocal done, last_line
         done += amount
         now = time.monotonic()
-        if now - last_line >= SECONDS_BETWEEN_LINES and 0 < done < total:
+        if now - last_line >= SECONDS_BETWEEN_LINES and total and done < total:
             last_line = now
             left = timedelta(seconds=round((now - started) * (total - done) / done))
             say(f"{description}: {done / total:.0%}, {left} left")

@@ -20,15 +20,13 @@ _LOCK = ".lock"
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
-    """Yield a scratch path for a file or folder, which becomes `target` once it is complete."""
+    """Yield a scratch path that becomes `target` once it is complete."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f"{_PARTIAL}{uuid.uuid4().hex[:8]}-{target.name}")
+    scratch = target.with_name(f"{_PARTIAL}{uuid.uuid4().hex}")
     try:
         yield scratch
         scratch.replace(target)
     finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch)
         scratch.unlink(missing_ok=True)
 
 

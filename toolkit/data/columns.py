@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from toolkit.data.corpus import read_lines
-from toolkit.data.table import read_table
+from toolkit.data.table import fields_of, read_table
 from toolkit.errors import InputError
 
 Source = str | Path | pd.DataFrame
@@ -44,12 +44,18 @@ def read_columns(source: Source, **columns: str) -> pd.DataFrame:
 
 
 def read_unlabeled(source: Source, text_column: str) -> Sequence[str]:
-    """The text column of a DataFrame, CSV or TSV file, or the lines of any other file."""
-    if isinstance(source, pd.DataFrame) or {".csv", ".tsv"} & set(
-        Path(str(source).lower()).suffixes
-    ):
-        return [text for text in read_columns(source, text=text_column)["text"] if text.strip()]
-    return list(read_lines([Path(source)]))
+    """The text column of a table, or the lines of plain text."""
+    if not isinstance(source, pd.DataFrame):
+        path = Path(source)
+        suffixes = {suffix.lower() for suffix in path.suffixes}
+        # Read as lines, its records would slip past the check for held-out text, labels and all.
+        if suffixes & {".json", ".jsonl", ".ndjson"}:
+            raise InputError(f"{path} is JSON. Save its texts as CSV, or one to a line.")
+        if not suffixes & {".csv", ".tsv"}:
+            lines = list(read_lines([path]))
+            if not lines or text_key(text_column) not in map(text_key, fields_of(lines[0])):
+                return lines
+    return [text for text in read_columns(source, text=text_column)["text"] if text.strip()]
 
 
 def _as_text(value: object) -> str:

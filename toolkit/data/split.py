@@ -57,6 +57,11 @@ def make_split(labelled: Labelled) -> Split:
             f"{len(rows):,} rows in {rows['label'].nunique():,} classes are too few to hold any "
             "out. Add distinct texts to each class, or check --label-column."
         )
+    if set(test["label"]).isdisjoint(pool["label"]):
+        raise InputError(
+            f"No test label, such as {test['label'].iloc[0]!r}, is a training label, such as "
+            f"{pool['label'].iloc[0]!r}. Spell them alike in both files."
+        )
     if unseen := sorted(set(test["label"]) - set(pool["label"])):
         notes.append(f"Test labels that no model can learn count as errors: {listing(unseen)}.")
     if untested := sorted(set(pool["label"]) - set(test["label"])):

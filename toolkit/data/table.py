@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -37,6 +38,11 @@ def read_table(path: Path) -> pd.DataFrame:
     return pd.DataFrame(padded, columns=header, index=pd.Index(rows, name="line"), dtype=object)
 
 
+def fields_of(line: str) -> list[str]:
+    """The line cut at everything that could be a separator."""
+    return [field.strip('" ') for field in re.split(f"[{_SEPARATORS}]", line)]
+
+
 def _parse(text: str, path: Path) -> dict[int, list[str]]:
     first_line = text.lstrip("\r\n ").partition("\n")[0].partition("\r")[0]
     separator = max(_SEPARATORS, key=first_line.count)
@@ -50,8 +56,27 @@ def _parse(text: str, path: Path) -> dict[int, list[str]]:
                 rows[line] = row
             line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(
-            f"Line {line} of {path} has a stray quote. "
-            'Put the whole text in quotes and double each quote inside it ("").'
-        ) from error
+        raise _stray_quote(line, path) from error
+    if swallowing := _swallowing_line(rows, separator):
+        raise _stray_quote(swallowing, path)
     return rows
+
+
+def _swallowing_line(rows: dict[int, list[str]], separator: str) -> int | None:
+    """Two stray quotes can pair up. They leave a text whose every line would be a labelled row."""
+    spanning = {line: row for line, row in rows.items() if any("\n" in field for field in row)}
+    if not spanning:
+        return None
+    seen = {cell for row in rows.values() for cell in enumerate(row) if cell[1].strip()}
+    for line, row in spanning.items():
+        parts = [part.split(separator) for part in separator.join(row).splitlines()]
+        if all(len(part) == len(row) and seen.intersection(enumerate(part)) for part in parts):
+            return line
+    return None
+
+
+def _stray_quote(line: int, path: Path) -> InputError:
+    return InputError(
+        f"Line {line} of {path} has a stray quote. "
+        'Put the whole text in quotes and double each quote inside it ("").'
+    )

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
+from toolkit import progress
 from toolkit.errors import InputError
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
@@ -15,12 +17,11 @@ def model_folder(name: str) -> Path:
     if Path(name).is_dir():
         return Path(name)
     for weights in _WEIGHTS:
+        wanted = [*_SMALL_FILES, weights]
         try:
-            folder = Path(
-                snapshot_download(
-                    name, allow_patterns=[*_SMALL_FILES, weights], ignore_patterns=["*/*"]
-                )
-            )
+            # The hub's own bars would draw over ours, and into logs.
+            with disable_progress_bars(), progress.track(f"Fetching {name}", total=None):
+                folder = Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns="*/*"))
         # The hub's client raises its own errors, the system's and its HTTP library's.
         except Exception as error:
             raise InputError(

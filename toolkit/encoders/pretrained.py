@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 from transformers.utils import logging
@@ -45,8 +44,9 @@ class PretrainedEncoder:
             sample = self.encode(["a"])
             with torch.no_grad():
                 self.classifier(2)(torch.from_numpy(sample.ids)[None], torch.tensor(sample.lengths))
-        except (OSError, ValueError, TypeError, IndexError, RuntimeError, SafetensorError) as error:
-            reason = str(error).strip().partition("\n")[0].rstrip(".")
+        # Each of the libraries under transformers has errors of its own for a damaged file.
+        except Exception as error:
+            reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
             raise InputError(f"{name} does not load as a text encoder: {reason}.") from error
 
     def fingerprint(self) -> str:

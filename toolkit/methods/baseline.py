@@ -46,7 +46,7 @@ class Baseline:
     def __init__(self, name: str, setup: Setup) -> None:
         self.setup, self.encoder = setup, PretrainedEncoder(name)
         self.encode = remembering(self.encoder.encode)
-        self.model = true_name(name)
+        self.model, self.source = true_name(name), name
         self.fingerprint = digest(self.encoder.fingerprint(), asdict(SETTINGS))
         self.notes: list[str] = []
 
@@ -101,7 +101,7 @@ def create(setup: Setup) -> Method:
 
     # A run that began with one of the two goes on with it, so that its curve stays one model's.
     defaults = [KOBERT, STAND_IN]
-    reasons = []
+    reasons: list[str] = []
     for name in [name for name in defaults if true_name(name) == setup.earlier_model] or defaults:
         try:
             baseline = Baseline(name, setup)
@@ -110,8 +110,9 @@ def create(setup: Setup) -> Method:
             continue
         if name == STAND_IN:
             baseline.notes.append(
-                f"KoBERT ({KOBERT}) could not be had, so the baseline is {baseline.model}, which "
-                "is weaker in Korean. For KoBERT, give its folder with --baseline and a new --out."
+                f"KoBERT could not be had, so the baseline is {baseline.model}, which is weaker in "
+                f"Korean. {''.join(reasons)} For KoBERT, give its folder with --baseline and a new "
+                "--out."
             )
         return baseline
     raise Unavailable(

@@ -45,6 +45,7 @@ class Method(Protocol):
     """Constructing one checks its inputs and trains nothing."""
 
     model: str  # the true name, for tables and charts
+    source: str  # where its pretrained weights came from
     fingerprint: str  # of the weights and settings; results under two fingerprints never mix
     notes: list[str]  # what the user has to know before reading its results
 

@@ -27,6 +27,7 @@ class _Fitted:
 @dataclass
 class TfIdf:
     model: str = "TF-IDF + SVM"
+    source: str = "no pretrained weights"
     fingerprint: str = digest(_FEATURES)
     notes: list[str] = field(default_factory=list)
 

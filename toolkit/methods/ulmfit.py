@@ -1,7 +1,5 @@
 """ULMFiT: stage 2 once on the unlabelled text, stage 3 in every cell."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -22,44 +20,43 @@ class Ulmfit:
 
     def __init__(self, setup: Setup) -> None:
         folder = Path(setup.lm) if setup.lm else BUNDLED
-        self.setup, self.language_model = setup, LanguageModel.load(folder)
-        self.stage_two_key = digest(
-            digest_files(folder / WEIGHTS, folder / PIECES), asdict(STAGE_2)
-        )
-        self.fingerprint = digest(self.stage_two_key, asdict(STAGE_3))
+        self.setup, self.source = setup, setup.lm or "the bundled Korean model"
+        self.general = LanguageModel.load(folder)
+        self.adapted: LanguageModel | None = None  # shared by all cells, given unlabelled text
+        self.encode = remembering(self.general.tokenizer.encode)
+        self.stage_two = digest(digest_files(folder / WEIGHTS, folder / PIECES), asdict(STAGE_2))
+        self.fingerprint = digest(self.stage_two, asdict(STAGE_3))
         self.notes: list[str] = []
 
     def prepare(self) -> None:
-        if self.setup.unlabeled is not None:
-            self.language_model = self._cached_stage_two(self.setup.unlabeled)
-            self.encode = remembering(self.language_model.tokenizer.encode)
-
-    def _cached_stage_two(self, texts: Sequence[str]) -> LanguageModel:
-        runtime = self.setup.runtime
-        entry = cache_folder() / "stage2" / digest(self.stage_two_key, runtime.description, texts)
-        with suppress(InputError):  # absent or damaged
-            return LanguageModel.load(entry)
-        adapt(self.language_model, texts, STAGE_2, runtime, seed=0).save(entry)
-        # Saving rounds the weights, and a first run must start from the same ones as a later run.
-        return LanguageModel.load(entry)
+        texts, runtime = self.setup.unlabeled, self.setup.runtime
+        if texts is None:
+            return
+        key = digest(self.stage_two, _training_code(), runtime.description, texts)
+        entry = cache_folder() / "stage2" / key
+        try:
+            self.adapted = LanguageModel.load(entry)
+        except InputError:  # absent or damaged
+            adapt(self.general, texts, STAGE_2, runtime, seed=0).save(entry)
+            # Saving rounds the weights, and a first run must start where a later one will.
+            self.adapted = LanguageModel.load(entry)
 
     def fit(self, examples: Examples, seed: int) -> Classifier:
         runtime = self.setup.runtime
-        if self.setup.unlabeled is None:
-            adapted = adapt(self.language_model, examples.texts, STAGE_2, runtime, seed=seed)
-            encode = remembering(adapted.tokenizer.encode)
-        else:
-            adapted, encode = self.language_model, self.encode
-        steps = STAGE_3.steps(len(examples.texts), self.setup.epochs)
-        tokens = encode(examples.texts)
+        adapted = self.adapted or adapt(self.general, examples.texts, STAGE_2, runtime, seed)
+        tokens = self.encode(examples.texts)
+        steps = STAGE_3.steps(len(tokens), self.setup.epochs)
         network = fine_tune(
             adapted, tokens, examples.labels, STAGE_3, steps=steps, runtime=runtime, seed=seed
         )
-        facts = {
-            "steps": steps,
-            "n_unlabeled": adapted.facts["texts_read"] if self.setup.unlabeled else 0,
-        }
-        return NeuralClassifier(network, encode, PAD, runtime, facts)
+        facts = {"steps": steps, "n_unlabeled": adapted.facts["texts_read"] if self.adapted else 0}
+        return NeuralClassifier(network, self.encode, PAD, runtime, facts)
+
+
+def _training_code() -> str:
+    """A hash of the source behind stage 2, so that an upgrade never meets a stale cache entry."""
+    package = Path(__file__).parents[1]
+    return digest_files(*sorted([*package.glob("ulmfit/*.py"), *package.glob("training/*.py")]))
 
 
 def create(setup: Setup) -> Method:

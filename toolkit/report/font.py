@@ -19,7 +19,9 @@ def font_file() -> Path:
 @lru_cache(maxsize=1)
 def embedded_font(characters: frozenset[str]) -> str:
     """A data URL of the font, cut down to these characters."""
-    subsetter = subset.Subsetter(subset.Options(hinting=False, layout_features=[]))
+    options = subset.Options(hinting=False, layout_features=[])
+    options.drop_tables += ["TSI0", "TSI1", "TSI2", "TSI3", "TSI5"]  # or it warns about each
+    subsetter = subset.Subsetter(options)
     subsetter.populate(text="".join(characters))
     packed = io.BytesIO()
     with TTFont(font_file(), recalcTimestamp=False) as font:

@@ -44,7 +44,10 @@ def run_cell(
 
 
 def _metrics(labels: pd.Series, predicted: Any, prefix: str = "") -> dict[str, float]:
+    # Over the classes that have rows. scikit-learn's default adds any other that gets predicted,
+    # so one stray prediction would change the denominator and cost up to a third of the score.
+    macro_f1 = f1_score(labels, predicted, labels=labels.unique(), average="macro", zero_division=0)
     return {
         f"{prefix}accuracy": accuracy_score(labels, predicted),
-        f"{prefix}macro_f1": f1_score(labels, predicted, average="macro", zero_division=0),
+        f"{prefix}macro_f1": macro_f1,
     }

@@ -59,7 +59,7 @@ class Run:
         return set(self._finished())
 
     def _finished(self) -> dict[Cell, dict[str, Any]]:
-        rows = map(read_json, self.folder.glob("cells/[!.]*.json"))
+        rows = map(read_json, self.folder.glob("cells/*.json"))
         cells = {Cell(row["method"], row["size"], row["seed"]): row for row in rows}
         return {
             cell: row

@@ -64,8 +64,19 @@ def load_inputs(recipe: Recipe, frames: Mapping[str, pd.DataFrame]) -> Inputs:
 
 def _outside_text(source: Source, text_column: str, split: Split, notes: list[str]) -> list[str]:
     texts = read_unlabeled(source, text_column)
-    held_out = {text_key(text) for part in (split.validation, split.test) for text in part["text"]}
-    kept = [text for text in texts if text_key(text) not in held_out]
+    held_out = {
+        text_key(form)
+        for text in (*split.validation["text"], *split.test["text"])
+        for form in (text, *text.splitlines())
+    } - {""}
+
+    def is_held_out(line: str) -> bool:
+        # A line may be a row of a table with no header: the text, and a field before or after it.
+        forms = [line, *line.split("\t"), *(line.partition(mark)[2] for mark in ",;|")]
+        forms += [line.rpartition(mark)[0] for mark in ",;|"]
+        return any(text_key(form) in held_out for form in forms if form)
+
+    kept = [text for text in texts if not is_held_out(text)]
     if not kept:
         raise InputError("--unlabeled has no text outside validation and test. Use pool or none.")
     if dropped := len(texts) - len(kept):

@@ -40,7 +40,7 @@ def method_records(
 ) -> dict[str, Any]:
     records = dict(earlier)
     for name, method in methods.items():
-        record = {"model": method.model, "fingerprint": method.fingerprint, "notes": method.notes}
+        record = {key: getattr(method, key) for key in ("model", "source", "fingerprint", "notes")}
         recorded = records.setdefault(name, record)
         if recorded["model"] != method.model:
             raise _refusal(run, f"{recorded['model']} as {name}, not {method.model}")

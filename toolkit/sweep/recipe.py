@@ -63,6 +63,9 @@ def load_recipe(recipe: str | Path, **overrides: Any) -> Recipe:
     _anchor_paths(settings, path.parent)
 
     given = {name: value for name, value in overrides.items() if value is not None}
+    if "baseline" in given and "methods" in settings:
+        # Naming an encoder asks for its curve, also from a recipe that has none.
+        settings["methods"] = [*_items(settings["methods"]), "baseline"]
     try:
         return Recipe(**{"name": path.stem, **settings, **given})
     except ValidationError as error:

@@ -1,5 +1,6 @@
 """fastai's AWD-LSTM, with its state in the caller's hands."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -44,7 +45,9 @@ class Encoder(AWD_LSTM):
         for layer, rnn in enumerate(self.rnns):
             if layer:
                 outputs = self.hidden_dps[layer - 1](outputs)
-            outputs, (hidden, cell) = rnn(outputs, state[layer])
+            # Autocast would hand cuDNN's LSTM fp16, whose gradients underflow without scaling.
+            with torch.autocast("cuda", enabled=False) if outputs.is_cuda else nullcontext():
+                outputs, (hidden, cell) = rnn(outputs, state[layer])
             after.append((hidden.detach(), cell.detach()))
         return outputs, after
 

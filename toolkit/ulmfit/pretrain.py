@@ -30,6 +30,14 @@ from toolkit.ulmfit.tokenizer import Tokenizer
 SETTINGS = "pretrain.json"
 TOKENIZER_CHARACTERS = 12_000_000  # the size of the sample that the tokenizer learns from
 MOST_HELD_OUT_LINES = 2000
+_RANGES = {
+    "vocab": (300, 500_000),
+    "embedding": (1, 8192),
+    "hidden": (1, 8192),
+    "layers": (1, 16),
+    "tokens": (1, 10**13),
+    "seed": (0, 2**32 - 1),
+}
 
 
 def pretrain(
@@ -51,9 +59,10 @@ def pretrain(
     """
     paths, out = [Path(path) for path in corpus], Path(out)
     shape = {"vocab": vocab, "embedding": embedding, "hidden": hidden, "layers": layers}
-    for name, value in {**shape, "tokens": tokens}.items():
-        if value is not None and value < 1:
-            raise InputError(f"--{name} is {value}. Give a positive number.")
+    for name, value in {**shape, "tokens": tokens, "seed": seed}.items():
+        low, high = _RANGES[name]
+        if value is not None and not low <= value <= high:
+            raise InputError(f"--{name} is {value}. Give a number from {low:,} to {high:,}.")
     runtime = select_runtime(device)
     line_lengths = np.fromiter(map(len, read_lines(paths)), np.int64)
     if len(line_lengths) < 2:
