@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from toolkit.data.corpus import read_lines
 from toolkit.data.table import fields_of, read_table
 from toolkit.errors import InputError
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 
 def text_key(text: str) -> str:
@@ -37,7 +38,8 @@ def read_columns(source: Source, **columns: str) -> pd.DataFrame:
             listed = ", ".join(repr(name[:40]) for name in names[:20])
             raise InputError(
                 f"There is {'more than one' if places else 'no'} column {wanted!r} in "
-                f"{name_of(source)}, which has {listed}. Choose one with --{role}-column."
+                f"{name_of(source)}, which has {listed}. Start with the header, "
+                f"and choose with --{role}-column."
             )
         picked[role] = [_as_text(value) for value in table.iloc[:, places[0]]]
     return pd.DataFrame(picked, index=table.index, dtype=object)
