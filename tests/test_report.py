@@ -38,6 +38,10 @@ def test_the_plateau_rule(last, threshold, trend):
     assert judge(curve([100, 200], [80, last]), threshold).trend == trend
 
 
+def test_a_rise_with_no_room_left_promises_nothing():
+    assert judge(curve([100, 200], [97, 99.8]), 1).trend == "ceiling"
+
+
 def test_a_curve_too_short_gets_no_verdict():
     assert judge(curve([100], [80]), 1) is None
     assert judge(curve([200, 210], [80, 80]), 1) is None

@@ -6,7 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-Trend = Literal["rising", "plateau", "falling"]
+Trend = Literal["rising", "plateau", "falling", "ceiling"]
 LEAST_GROWTH = 1.4  # a step that adds fewer labels than this is no evidence either way
 
 
@@ -24,7 +24,7 @@ def judge(scores: pd.DataFrame, threshold: float) -> Verdict | None:
     """Judge a curve's end on the seeds that reach it, or return None if it is too short.
 
     `scores` has a row for each number of labels and a column a seed. A gain per doubling within
-    `threshold` points either way is a plateau.
+    `threshold` points either way is a plateau; a rise with less than that left is at its ceiling.
     """
     last = int(scores.index[-1])
     earlier = scores.index[scores.index * LEAST_GROWTH <= last]
@@ -35,7 +35,11 @@ def judge(scores: pd.DataFrame, threshold: float) -> Verdict | None:
     if gains.empty:
         return None
 
+    headroom = 100 * (1 - scores.loc[last].mean())
+
     def trend(gain: float) -> Trend:
+        if gain > threshold > headroom:
+            return "ceiling"
         return (
             "plateau" if round(abs(gain), 9) <= threshold else "rising" if gain > 0 else "falling"
         )

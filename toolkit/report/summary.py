@@ -15,6 +15,7 @@ _METRICS = {"macro_f1": "macro-F1", "accuracy": "accuracy"}
 _TRENDS = {
     "rising": "is still rising, so more labels should pay",
     "plateau": "has reached a plateau",
+    "ceiling": "is so near 100% that more labels have little left to add",
     "falling": "is falling, which can point to bad or synthetic labels",
 }
 
