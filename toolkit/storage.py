@@ -30,9 +30,13 @@ def atomic(target: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_text(target: Path, text: str) -> None:
+def write_bytes(target: Path, content: bytes) -> None:
     with atomic(target) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+        scratch.write_bytes(content)
+
+
+def write_text(target: Path, text: str) -> None:
+    write_bytes(target, text.encode())
 
 
 def write_json(target: Path, content: Any) -> None:

@@ -7,15 +7,14 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Curve:
-    method: str
     model: str
     scores: pd.DataFrame  # a row for each number of labels really used, ascending; a column a seed
 
 
 def curves_of(results: pd.DataFrame, metric: str) -> list[Curve]:
     return [
-        Curve(method, model, rows.pivot(index="n_train", columns="seed", values=metric))
-        for (method, model), rows in results.groupby(["method", "model"], sort=False)
+        Curve(model, rows.pivot(index="n_train", columns="seed", values=metric))
+        for (_, model), rows in results.groupby(["method", "model"], sort=False)
     ]
 
 

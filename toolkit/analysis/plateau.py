@@ -40,9 +40,9 @@ def judge(scores: pd.DataFrame, threshold: float) -> Verdict | None:
     def trend(gain: float) -> Trend:
         if gain > threshold > headroom:
             return "ceiling"
-        return (
-            "plateau" if round(abs(gain), 9) <= threshold else "rising" if gain > 0 else "falling"
-        )
+        if round(abs(gain), 9) <= threshold:
+            return "plateau"
+        return "rising" if gain > 0 else "falling"
 
     return Verdict(
         trend(gains.mean()),

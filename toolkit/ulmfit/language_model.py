@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from toolkit.errors import InputError
-from toolkit.storage import atomic, read_json, write_json
+from toolkit.storage import read_json, write_bytes, write_json
 from toolkit.ulmfit.encoder import Encoder, Shape
 from toolkit.ulmfit.tokenizer import Tokenizer
 
@@ -55,9 +55,8 @@ class LanguageModel(nn.Module):
     def save(self, folder: Path) -> None:
         """Write the weights at half precision. The config goes last and marks a whole folder."""
         weights = {name: weight.detach().half() for name, weight in self.named_parameters()}
-        for name, content in ((WEIGHTS, save(weights)), (PIECES, self.tokenizer.serialized)):
-            with atomic(folder / name) as scratch:
-                scratch.write_bytes(content)
+        write_bytes(folder / WEIGHTS, save(weights))
+        write_bytes(folder / PIECES, self.tokenizer.serialized)
         write_json(folder / CONFIG, {"format": FORMAT, "shape": asdict(self.shape), **self.facts})
 
     @classmethod

@@ -14,7 +14,7 @@ import torch
 from toolkit import progress
 from toolkit.data.corpus import read_lines
 from toolkit.errors import InputError
-from toolkit.storage import atomic, claim_folder, digest_files, read_json, write_json
+from toolkit.storage import claim_folder, digest_files, read_json, write_bytes, write_json
 from toolkit.training.checkpoint import Checkpoint
 from toolkit.training.loop import Adam, fit
 from toolkit.training.runtime import Runtime, select_runtime
@@ -27,7 +27,7 @@ from toolkit.ulmfit.perplexity import perplexity
 from toolkit.ulmfit.stream import Stream
 from toolkit.ulmfit.tokenizer import Tokenizer
 
-SETTINGS = "pretrain.json"
+SETTINGS, WORK = "pretrain.json", "checkpoint"
 TOKENIZER_CHARACTERS = 12_000_000  # the size of the sample that the tokenizer learns from
 MOST_HELD_OUT_LINES = 2000
 _RANGES = {
@@ -71,7 +71,7 @@ def pretrain(
 
     with claim_folder(out, SETTINGS):
         _record_settings(out, settings)
-        work = out / "checkpoint"
+        work = out / WORK
         if not (out / CONFIG).exists():
             kept = len(line_lengths) - min(MOST_HELD_OUT_LINES, math.ceil(len(line_lengths) / 50))
             if not (work / PIECES).exists():
@@ -97,7 +97,7 @@ def pretrain(
 
 def _record_settings(out: Path, settings: dict[str, Any]) -> None:
     # Until there is a tokenizer or a model there is nothing to mix up, so a retry may differ.
-    if (out / "checkpoint" / PIECES).exists() or (out / CONFIG).exists():
+    if (out / WORK / PIECES).exists() or (out / CONFIG).exists():
         recorded = read_json(out / SETTINGS)
         if changed := [name for name, value in settings.items() if recorded.get(name) != value]:
             raise InputError(
@@ -110,8 +110,7 @@ def _record_settings(out: Path, settings: dict[str, Any]) -> None:
 def _write_tokenizer(work: Path, lines: Iterable[str], share: float, vocab: int, seed: int) -> None:
     chance = random.Random(seed)
     tokenizer = Tokenizer.train((line for line in lines if chance.random() < share), vocab)
-    with atomic(work / PIECES) as scratch:
-        scratch.write_bytes(tokenizer.serialized)
+    write_bytes(work / PIECES, tokenizer.serialized)
 
 
 def _encode(
