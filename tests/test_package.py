@@ -6,7 +6,18 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["data", "training", "ulmfit", "encoders", "methods", "sweep", "analysis", "report", "cli"]
+LAYERS = [
+    "data",
+    "training",
+    "ulmfit",
+    "encoders",
+    "ngrams",
+    "methods",
+    "sweep",
+    "analysis",
+    "report",
+    "cli",
+]
 
 
 def test_imports_point_only_up_the_layers():

@@ -74,7 +74,7 @@ def test_only_missing_cells_run_and_they_equal_an_unbroken_run(sweep, cells_run)
     sweep(sizes="10", methods="ulmfit")
     assert cells_run == ["ulmfit-10-0"]
     grown = sweep(seeds=2)
-    assert len(cells_run) == len(set(cells_run)) == 12
+    assert len(cells_run) == len(set(cells_run)) == 16
     shutil.rmtree(cache_folder())
     assert predictions(grown) == predictions(sweep(seeds=2, out="unbroken"))
 
@@ -110,11 +110,15 @@ def test_test_labels_and_texts_cannot_move_a_prediction(sweep, terms):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_a_texts_scores_do_not_depend_on_its_neighbours(name, terms, tiny_bert):
-    method = create_method(name, Setup(select_runtime(), baseline=str(tiny_bert), epochs=1))
-    method.prepare()
     texts = terms["text"].tolist()
+    method = create_method(
+        name, Setup(select_runtime(), texts[:40], baseline=str(tiny_bert), epochs=1)
+    )
+    method.prepare()
     classifier = method.fit(Examples(texts[::9], np.arange(20) % 3), seed=0)
-    np.testing.assert_array_equal(classifier.scores(texts)[::-17], classifier.scores(texts[::-17]))
+    # A row's place in a matrix can change its last bit. Another batch shape changes far more.
+    among, apart = classifier.scores(texts)[::-17], classifier.scores(texts[::-17])
+    np.testing.assert_allclose(among, apart, rtol=0, atol=1e-6)
 
 
 def test_labels_outside_the_draw_cannot_move_a_prediction(sweep, monkeypatch):
@@ -143,6 +147,15 @@ def test_stage_two_reads_the_pool_once_and_is_cached_by_content(sweep, stage_two
     next(cache_folder().rglob("model.safetensors")).write_bytes(b"damaged")
     assert predictions(sweep(methods="ulmfit", seeds=2, out="rebuilt")) == predictions(run)
     assert stage_two_texts == [pool, pool]
+
+
+def test_plus_shares_stage_two_and_pseudo_labels_only_the_rest_of_the_pool(sweep, stage_two_texts):
+    run = sweep(methods="ulmfit,ulmfit-plus", sizes="5,all")
+    assert len(stage_two_texts) == 1
+    plus = run.results.query("method == 'ulmfit-plus'")
+    assert plus["n_pseudo_labeled"].tolist() == [len(stage_two_texts[0]) - 15, 0]
+    alone = sweep(methods="ulmfit-plus", unlabeled="none", out="alone").results
+    assert not alone[["n_unlabeled", "n_pseudo_labeled"]].to_numpy().any()
 
 
 def test_without_unlabelled_text_stage_two_reads_each_cells_rows(sweep, stage_two_texts):
@@ -214,6 +227,6 @@ def test_odd_texts_and_a_one_row_class_go_through_every_method(sweep, terms):
     texts = ["😀😀", "ㅋㅋ", "가\r나", "\u200b", "긴 글 " * 3000]
     odd = pd.DataFrame({"text": texts, "label": ["율", "율", "율", "율", "홀로"]})
     test = odd.assign(text=["", "NA", "다\r라", "=1+1", "먼 길 " * 3000])
-    run = sweep(data=pd.concat([terms, odd]), test=test, sizes="all", epochs=1)
+    run = sweep(data=pd.concat([terms, odd]), test=test, sizes="all", epochs=1, methods=METHODS)
     for method in METHODS:
         assert table(run, f"predictions/{method}-all-0")["text"].tolist() == test["text"].tolist()

@@ -5,18 +5,25 @@ import numpy as np
 import pytest
 import torch
 from fastai.text.models.awdlstm import AWD_LSTM, EmbeddingDropout
-from fastai.text.models.core import SentenceEncoder, get_language_model, masked_concat_pool
+from fastai.text.models.core import (
+    PoolingLinearClassifier,
+    SentenceEncoder,
+    get_language_model,
+    masked_concat_pool,
+)
 from torch.nn import functional as F
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from toolkit.methods import ulmfit_paper
 from toolkit.training.schedule import Schedule
 from toolkit.training.tokens import Tokens
 from toolkit.ulmfit.adapt import Adaptation, adapt
-from toolkit.ulmfit.classifier import CHUNK, TextClassifier
+from toolkit.ulmfit.classifier import CHUNK, Head, TextClassifier
 from toolkit.ulmfit.finetune import FineTuning, fine_tune
-from toolkit.ulmfit.language_model import LanguageModel
-from toolkit.ulmfit.objective import NEXT_NEGATIVES, Objective
+from toolkit.ulmfit.language_model import BUNDLED, LanguageModel
+from toolkit.ulmfit.objective import NEXT_NEGATIVES, Context, Objective
 from toolkit.ulmfit.perplexity import perplexity
+from toolkit.ulmfit.spelling import shared_spelling
 from toolkit.ulmfit.stream import Stream
 from toolkit.ulmfit.tokenizer import PAD, START
 
@@ -72,7 +79,7 @@ def test_a_pass_of_the_stream_holds_every_text_whole():
 
 
 def test_states_carried_over_windows_equal_fastais(model, stock):
-    objective = Objective(model, torch.ones(800), lanes=3, dropout=1.0).eval()
+    objective = Objective(model, torch.ones(800), Context(), lanes=3, dropout=1.0).eval()
     for ids in torch.randint(3, 800, (2, 3, 9)):
         torch.testing.assert_close(objective(ids).states, stock(ids)[1])
 
@@ -87,10 +94,9 @@ def test_perplexity_equals_fastais(model, stock, fp32):
 def test_the_sampled_loss_estimates_the_full_softmax(model, stock, terms, monkeypatch):
     for name in ("ACTIVATION_PENALTY", "CHANGE_PENALTY"):
         monkeypatch.setattr(f"toolkit.ulmfit.objective.{name}", 0)
-    monkeypatch.setattr(Objective, "_context_loss", lambda *_: 0)
     tokens = model.tokenizer.encode(terms["text"])
     ids, targets = Stream(tokens, lanes=8, window=32, seed=0).batch_at(0)
-    objective = Objective(model, tokens.counts(800), lanes=8, dropout=0)
+    objective = Objective(model, tokens.counts(800), Context(weight=0), lanes=8, dropout=0)
     reading = objective(ids)
     sampled = np.mean([objective.loss(reading, targets).item() for _ in range(20)])
     # The two differ by a term that no weight can change.
@@ -114,17 +120,18 @@ def test_pooling_equals_fastais_on_each_text_alone(model, stock, training):
     lengths = [3, 200, 1, CHUNK, CHUNK + 1, 2 * CHUNK]
     ids, sizes = texts_of(*lengths).padded(np.arange(6), PAD)
     model.encoder.set_dropout(0)
-    classifier = TextClassifier(model.encoder, 3, hidden=8, dropout=0).train(training)
-    *states, words = classifier.pool(ids, sizes)
+    classifier = TextClassifier(model.encoder, 3, Head(hidden=8, dropout=0)).train(training)
+    *states, words, last_word = classifier.pool(ids, sizes)
     for row, length in enumerate(lengths):
         text = ids[row : row + 1, :length]
         theirs = masked_concat_pool(*SentenceEncoder(CHUNK, stock[0])(text), CHUNK)
         torch.testing.assert_close(torch.cat(states, 1)[row], theirs[0])
         torch.testing.assert_close(words[row], model.table[text[0]].mean(0))
+        torch.testing.assert_close(last_word[row], model.table[text[0, -1]])
 
 
 def test_scores_are_blind_to_padding_and_see_the_end_of_a_long_text(model):
-    classifier = TextClassifier(model.encoder, 3, hidden=8, dropout=0).eval()
+    classifier = TextClassifier(model.encoder, 3, Head(hidden=8, dropout=0)).eval()
     tokens, rows = texts_of(5, 3000), np.arange(2)
     ids, lengths = tokens.padded(rows, PAD)
     scores = classifier(ids, lengths)
@@ -155,7 +162,7 @@ def test_stage_two_keeps_to_its_budget(model, fp32):
 def test_stage_three_thaws_from_the_top_at_its_rates(
     model, fp32, optimizer_steps, steps, thaw_every
 ):
-    tokens, settings = texts_of(*[6] * 12), FineTuning()
+    tokens, settings = texts_of(*[6] * 12), FineTuning(embedding_rate=1, enough_rows=12)
     fine_tune(model, tokens, np.arange(12) % 3, settings, steps=steps, runtime=fp32, seed=0)
     assert len(optimizer_steps) == steps
     for step, (rates, _) in enumerate(optimizer_steps):
@@ -165,3 +172,67 @@ def test_stage_three_thaws_from_the_top_at_its_rates(
         pairs = zip(optimizer_steps[step][1], optimizer_steps[step + 1][1], strict=True)
         moved = [not before.equal(after) for before, after in pairs]
         assert moved == [step >= depth * thaw_every for depth in (3, 2, 1, 0)]
+
+
+def test_few_rows_slow_the_encoder_and_leave_the_head():
+    settings = FineTuning()
+    few, enough, many = (
+        np.array(settings.schedule(n, 200, 4).rates(50, 4)) for n in (250, 1000, 9999)
+    )
+    assert (few / enough).tolist() == pytest.approx([0.25, 0.25, 0.25, 1])
+    assert many.tolist() == enough.tolist()
+
+
+def test_the_papers_schedule_thaws_a_group_an_epoch():
+    schedule = ulmfit_paper.STAGE_3.schedule(640, 200, 4)
+    assert [schedule.frozen_groups(step, 4) for step in (0, 9, 10, 20, 30)] == [3, 3, 2, 1, 0]
+    assert schedule.rates(20, 4) == pytest.approx([0.01 / 2.6**n for n in (3, 2, 1, 0)])
+
+
+def test_the_papers_classifier_equals_fastais(model, stock):
+    ours = TextClassifier(model.encoder, 3, ulmfit_paper.STAGE_3.head).eval()
+    theirs = PoolingLinearClassifier([3 * model.shape.embedding, 50, 3], [0.4, 0.1], CHUNK).eval()
+    theirs.layers.load_state_dict(ours.head.state_dict())
+    ids, lengths = texts_of(90, 90).padded(np.arange(2), PAD)
+    torch.testing.assert_close(ours(ids, lengths), theirs(SentenceEncoder(CHUNK, stock[0])(ids))[0])
+
+
+def test_the_papers_stage_two_predicts_the_next_piece_alone(model, fp32, terms):
+    adapted = adapt(model, terms["text"].tolist(), ulmfit_paper.STAGE_2, fp32, seed=0)
+    assert adapted.word_to_context.equal(model.word_to_context)
+    assert not adapted.table.equal(model.table)
+
+
+def test_shared_spelling_reaches_unseen_pieces_and_folds_into_the_table():
+    model = LanguageModel.load(BUNDLED)
+    encoder, before = model.encoder, model.table.detach().clone()
+    seen, alike, other = map(model.tokenizer.pieces().index, ["▁학교", "학교", "▁바람"])
+    with shared_spelling(encoder, model.tokenizer, 1.0, rows=np.array([0, seen])):
+        encoder.spelling.vectors.data.normal_()
+        during = before[seen] + encoder.spelling(torch.tensor([1]))[0]
+    torch.testing.assert_close(model.table[seen], during)
+    moved = model.table - before
+    assert F.cosine_similarity(moved[seen], moved[alike], dim=0) > 0.5
+    assert not moved[[other, PAD, START]].any()
+    assert encoder.spelling is None
+
+
+def test_the_adversary_moves_each_text_uphill_by_its_share(model, fp32, monkeypatch):
+    passes, forward = [], TextClassifier.forward
+
+    def recording(classifier, ids, lengths):
+        scores = forward(classifier, ids, lengths)
+        vectors = classifier.encoder.embed(ids) * (ids != PAD)[..., None]
+        passes.append((classifier.nudge.shift, vectors.detach(), scores.detach(), lengths))
+        return scores
+
+    monkeypatch.setattr(TextClassifier, "forward", recording)
+    settings = FineTuning(adversary=1e-3, enough_rows=24, label_smoothing=0)
+    # A text's length gives its label away, which finds the labels of a shuffled batch.
+    tokens, labels = texts_of(*range(3, 15)), np.arange(3, 15) % 3
+    fine_tune(model, tokens, labels, settings, steps=4, runtime=fp32, seed=0)
+    assert [shift is not None for shift, *_ in passes] == [False] * 4 + [True]
+    (_, vectors, clean, lengths), (shift, _, moved, _) = passes[-2:]
+    torch.testing.assert_close(shift.norm(dim=(1, 2)), 5e-4 * vectors.norm(dim=(1, 2)))
+    # Another dropout mask would change the loss by far more.
+    assert 0 < F.cross_entropy(moved, lengths % 3) - F.cross_entropy(clean, lengths % 3) < 0.02

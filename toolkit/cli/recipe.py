@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import toolkit
+from toolkit.methods import METHODS
 
 
 def _option(metavar: str, description: str) -> Any:
@@ -24,7 +25,7 @@ def recipe(
         str | None, _option("SIZES", "Labels per class: 50..300, 50..300:50 or 20,80,all.")
     ] = None,
     seeds: Annotated[int | None, _option("N", "Run seeds 0 to N-1.")] = None,
-    methods: Annotated[str | None, _option("A,B", "Of tfidf, ulmfit and baseline.")] = None,
+    methods: Annotated[str | None, _option("A,B", f"Of {', '.join(METHODS)}.")] = None,
     lm: Annotated[
         str | None, _option("DIR", "A model from `toolkit pretrain`. Default: the Korean one.")
     ] = None,

@@ -2,20 +2,14 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor, nn
+
+from toolkit.training.dropout import quick_dropout
 
 
 class QuickDropout(nn.Dropout):
-    """Takes four decisions from each random number. On a CPU, drawing them is the main cost."""
-
     def forward(self, values: Tensor) -> Tensor:
-        if not (self.training and values.is_cpu and 0 < self.p < 1):
-            return super().forward(values)
-        words = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        draws = words.view(torch.int16)[: values.numel()].view(values.shape)
-        keep = draws >= round(self.p * 2**16) - 2**15
-        return values * keep.to(values.dtype) / (1 - self.p)
+        return quick_dropout(values, self.p, self.training)
 
 
 def take_shortcuts(network: Any) -> None:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from toolkit.methods.protocol import Method, Setup
 
-METHODS = ("tfidf", "ulmfit", "baseline")  # cheapest first, which is the order they run in
+# Cheapest first, which is the order they run in.
+METHODS = ("tfidf", "ulmfit-paper", "ulmfit", "ulmfit-plus", "baseline")
 
 
 def create_method(name: str, setup: "Setup") -> "Method":

@@ -16,7 +16,7 @@ Encode = Callable[[Sequence[str]], Tokens]
 
 def remembering(encode: Encode) -> Encode:
     """Every cell scores the same texts, so they are tokenised once."""
-    remembered = lru_cache(maxsize=2)(encode)
+    remembered = lru_cache(maxsize=3)(encode)
     return lambda texts: remembered(tuple(texts))
 
 

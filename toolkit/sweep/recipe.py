@@ -23,7 +23,7 @@ class Recipe(BaseModel):
     label_column: str = "label"
     sizes: list[Size] = parse_sizes("50..300")
     seeds: int = Field(3, ge=1, le=1000)
-    methods: list[str] = list(METHODS)
+    methods: list[str] = ["tfidf", "ulmfit", "ulmfit-plus", "baseline"]
     lm: str | None = None
     baseline: str | None = None
     unlabeled: str = "pool"

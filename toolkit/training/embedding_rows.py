@@ -7,7 +7,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from toolkit.training.tokens import Tokens
+from toolkit.training.tokens import Integers, Tokens
+
+
+def rows_in_use(tokens: Tokens, pad_id: int) -> Integers:
+    # With every id up to the padding's kept, padding keeps its number.
+    return np.union1d(tokens.ids, np.arange(pad_id + 1))
 
 
 @contextmanager
@@ -17,8 +22,7 @@ def only_rows_in_use(embedding: nn.Embedding, tokens: Tokens, pad_id: int) -> It
     Without weight decay Adam leaves a row with no gradient as it is, so this is exact. It spares
     each step a pass over the table, which is half of multilingual BERT.
     """
-    # With every id up to the padding's kept, padding keeps its number.
-    used = np.union1d(tokens.ids, np.arange(pad_id + 1))
+    used = rows_in_use(tokens, pad_id)
     rows, whole = torch.from_numpy(used), embedding.weight.detach()
     embedding.weight = nn.Parameter(whole[rows])
     try:

@@ -15,13 +15,15 @@ class Schedule:
     rise: float = 0.1
     ratio: float = 32.0  # the peak over the lowest rate
     thaw_every: int = 0  # steps until the next group down joins in; 0 trains all from the start
+    factors: tuple[float, ...] = ()  # a further factor for each group's rate
 
     def rates(self, step: int, groups: int) -> list[float]:
         # The paper's formula divides by zero or turns negative on short runs; this one cannot.
         cut = max(1, int(self.steps * self.rise))
         height = step / cut if step < cut else 1 - (step - cut) / max(1, self.steps - cut)
         top = self.peak * (1 + height * (self.ratio - 1)) / self.ratio
-        return [top / self.layer_decay**depth for depth in reversed(range(groups))]
+        factors = self.factors or (1.0,) * groups
+        return [top * f / self.layer_decay ** (groups - n) for n, f in enumerate(factors, 1)]
 
     def frozen_groups(self, step: int, groups: int) -> int:
         return max(0, groups - 1 - step // self.thaw_every) if self.thaw_every else 0

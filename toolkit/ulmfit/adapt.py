@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from toolkit.training.loop import Adam, fit
 from toolkit.training.runtime import Runtime
 from toolkit.training.schedule import Schedule
 from toolkit.ulmfit.language_model import LanguageModel
-from toolkit.ulmfit.objective import Objective
+from toolkit.ulmfit.objective import Context, Objective
+from toolkit.ulmfit.spelling import shared_spelling
 from toolkit.ulmfit.stream import Stream
 
 
@@ -20,7 +21,13 @@ class Adaptation:
     most_tokens: int = 3_000_000  # so that a huge pool does not stall a sweep
     peak: float = 1e-2
     layer_decay: float = 2.6
+    betas: tuple[float, float] = (0.8, 0.99)
+    least_lanes: int = 16
+    window: int = 48
     dropout: float = 0.3
+    # What a short text is about, or how it feels, shows in all of its words.
+    context: Context = field(default_factory=lambda: Context(reach=48, weight=2.0))
+    spelling: float = 0.5
 
 
 def adapt(
@@ -35,21 +42,25 @@ def adapt(
         tokens = model.tokenizer.encode([texts[row] for row in order[:enough]])
 
     # Little text gets small batches, or it would get hardly any steps.
-    stream = Stream(tokens, lanes=min(64, max(16, len(tokens.ids) // 4096)), window=48, seed=seed)
+    lanes = min(64, max(settings.least_lanes, len(tokens.ids) // 4096))
+    stream = Stream(tokens, lanes=lanes, window=settings.window, seed=seed)
     counts = tokens.counts(model.shape.vocabulary)
-    objective = Objective(model, counts, lanes=stream.lanes, dropout=settings.dropout)
+    objective = Objective(
+        model, counts, settings.context, lanes=stream.lanes, dropout=settings.dropout
+    )
     budget = math.ceil(settings.most_tokens / stream.tokens_per_step)
     steps = min(settings.passes * stream.steps_per_pass, budget)
-    fit(
-        objective,
-        stream.batch_at,
-        objective.loss,
-        groups=model.layer_groups(),
-        schedule=Schedule(steps, settings.peak, settings.layer_decay),
-        adam=Adam(betas=(0.8, 0.99), weight_decay=0.03),
-        runtime=runtime,
-        seed=seed,
-        description="Stage 2",
-    )
+    with shared_spelling(model.encoder, model.tokenizer, settings.spelling):
+        fit(
+            objective,
+            stream.batch_at,
+            objective.loss,
+            groups=model.layer_groups(),
+            schedule=Schedule(steps, settings.peak, settings.layer_decay),
+            adam=Adam(settings.betas, weight_decay=0.03),
+            runtime=runtime,
+            seed=seed,
+            description="Stage 2",
+        )
     model.facts = {"texts_read": len(tokens), "tokens_seen": steps * stream.tokens_per_step}
     return model

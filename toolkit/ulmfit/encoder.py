@@ -4,9 +4,11 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 import torch
-from fastai.text.models.awdlstm import AWD_LSTM, dropout_mask
+from fastai.text.models.awdlstm import AWD_LSTM, WeightDropout, dropout_mask
 from torch import Tensor, nn
+from torch.nn import functional as F
 
+from toolkit.training.dropout import quick_dropout
 from toolkit.ulmfit.tokenizer import PAD
 
 State = list[tuple[Tensor, Tensor]]  # each layer's hidden and cell state
@@ -20,9 +22,24 @@ class Shape:
     layers: int
 
 
+class QuickWeightDropout(WeightDropout):
+    def _setweights(self) -> None:
+        dropped = quick_dropout(self.weight_hh_l0_raw, self.weight_p, self.training)
+        # A view, or the LSTM would take the raw weights for a parameter of its own.
+        self.module.weight_hh_l0 = dropped.view_as(dropped)
+
+
 class Encoder(AWD_LSTM):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape.vocabulary, shape.embedding, shape.hidden, shape.layers, PAD)
+        self.spelling: nn.Module | None = None  # only while it trains
+
+    def _one_rnn(self, inputs: int, outputs: int, _: bool, p: float, __: int) -> nn.Module:
+        return QuickWeightDropout(nn.LSTM(inputs, outputs, batch_first=True), p)
+
+    def embed(self, ids: Tensor) -> Tensor:
+        vectors = F.embedding(ids, self.encoder.weight)
+        return vectors if self.spelling is None else vectors + self.spelling(ids)
 
     def set_dropout(self, strength: float) -> None:
         """Set the paper's four encoder dropouts, each multiplied by `strength`."""
@@ -57,4 +74,5 @@ class Encoder(AWD_LSTM):
         return [(zero, zero.clone()) for zero in zeros]
 
     def layer_groups(self) -> list[list[nn.Parameter]]:
-        return [[self.encoder.weight], *(list(rnn.parameters()) for rnn in self.rnns)]
+        embeddings = [self.encoder.weight, *(self.spelling.parameters() if self.spelling else ())]
+        return [embeddings, *(list(rnn.parameters()) for rnn in self.rnns)]

@@ -5,6 +5,7 @@ it and each state the words ahead. All three use a sampled softmax, whose cost d
 with the vocabulary.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -17,9 +18,14 @@ from toolkit.ulmfit.tokenizer import START
 
 NEXT_NEGATIVES = 1024
 CONTEXT_NEGATIVES = 384
-CONTEXT_REACH = 12
 COMMON_SHARE = 2e-4  # pieces more frequent than this count for less as context
 ACTIVATION_PENALTY, CHANGE_PENALTY = 2.0, 1.0  # AR and TAR
+
+
+@dataclass(frozen=True)
+class Context:
+    reach: int = 12  # places on either side
+    weight: float = 1.0  # against the next token's loss
 
 
 class Reading(NamedTuple):
@@ -36,9 +42,11 @@ class Objective(nn.Module):
     context_noise: Tensor
     informative: Tensor
 
-    def __init__(self, model: LanguageModel, counts: Tensor, *, lanes: int, dropout: float) -> None:
+    def __init__(
+        self, model: LanguageModel, counts: Tensor, context: Context, *, lanes: int, dropout: float
+    ) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.context = model, context
         model.encoder.set_dropout(dropout)
         self.output_dropout = RNNDropout(0.4 * dropout)
         # Buffers, so that a checkpoint holds the carried state too.
@@ -55,7 +63,7 @@ class Objective(nn.Module):
     def forward(self, ids: Tensor) -> Reading:
         encoder = self.model.encoder
         carried = [self.get_buffer(f"carried_{layer}") for layer in range(encoder.n_layers)]
-        vectors = F.embedding(ids, self.model.table)
+        vectors = encoder.embed(ids)
         state = [(pair[0].clone(), pair[1].clone()) for pair in carried]
         states, after = encoder.read(encoder.drop_words(ids, vectors), state)
         for buffer, pair in zip(carried, after, strict=True):
@@ -67,7 +75,7 @@ class Objective(nn.Module):
         strangers = torch.multinomial(self.context_noise, CONTEXT_NEGATIVES, replacement=True)
         # One lookup, because each lookup costs a gradient as large as the table.
         ids = [targets.flatten(), rivals, strangers]
-        vectors = F.embedding(torch.cat(ids), self.model.table).split([len(part) for part in ids])
+        vectors = self.model.encoder.embed(torch.cat(ids)).split([len(part) for part in ids])
 
         states = reading.dropped_states.flatten(0, 1)
         bias = self.model.next_bias - self.next_noise.log()
@@ -77,7 +85,9 @@ class Objective(nn.Module):
 
         loss = loss + ACTIVATION_PENALTY * states.float().square().mean()
         loss = loss + CHANGE_PENALTY * reading.states.float().diff(dim=1).square().mean()
-        return loss + self._context_loss(reading, vectors[2])
+        if self.context.weight:
+            loss = loss + self.context.weight * self._context_loss(reading, vectors[2])
+        return loss
 
     def _context_loss(self, reading: Reading, strangers: Tensor) -> Tensor:
         ids, vectors = reading.ids, reading.vectors
@@ -86,7 +96,7 @@ class Objective(nn.Module):
         text = (ids == START).cumsum(1)
         weight = self.informative[ids] * (ids != START)
         near = (
-            (ahead_by.abs() <= CONTEXT_REACH)
+            (ahead_by.abs() <= self.context.reach)
             & (text[:, :, None] == text[:, None, :])
             & (ids[:, :, None] != ids[:, None, :])
         ) * weight[:, None, :]

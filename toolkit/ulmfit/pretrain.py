@@ -22,7 +22,7 @@ from toolkit.training.schedule import Schedule
 from toolkit.training.tokens import Tokens
 from toolkit.ulmfit.encoder import Shape
 from toolkit.ulmfit.language_model import CONFIG, PIECES, LanguageModel
-from toolkit.ulmfit.objective import Objective
+from toolkit.ulmfit.objective import Context, Objective
 from toolkit.ulmfit.perplexity import perplexity
 from toolkit.ulmfit.stream import Stream
 from toolkit.ulmfit.tokenizer import Tokenizer
@@ -136,7 +136,7 @@ def _train(
     model.next_bias.detach().copy_(((counts + 0.1) / counts.sum()).log())
     # Dropout only slows a model that sees each text once or twice.
     dropout = min(1.0, 0.05 * tokens / len(training.ids))
-    objective = Objective(model, counts, lanes=stream.lanes, dropout=dropout)
+    objective = Objective(model, counts, Context(), lanes=stream.lanes, dropout=dropout)
     schedule = Schedule(math.ceil(tokens / stream.tokens_per_step), peak=5e-3, rise=0.02)
     checkpoint = Checkpoint(work / "state.safetensors", objective)
     progress.say(

@@ -54,6 +54,9 @@ class Tokenizer:
     def __len__(self) -> int:
         return int(self.processor.get_piece_size())
 
+    def pieces(self) -> list[str]:
+        return list(self.processor.id_to_piece(list(range(len(self)))))
+
     def encode(self, texts: Sequence[str]) -> Tokens:
         """Each text as START and its pieces."""
         return Tokens.from_lists(self.processor.encode(list(texts), add_bos=True))

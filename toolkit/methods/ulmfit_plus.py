@@ -1,0 +1,56 @@
+"""ULMFiT joined by a linear model over n-grams, which also learns from pseudo-labelled text."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from toolkit.methods import ulmfit
+from toolkit.methods.protocol import Classifier, Examples, Method, Scores, Setup
+from toolkit.ngrams.features import within
+from toolkit.ngrams.linear import Blend, Linear, fit_linear
+from toolkit.storage import digest
+
+BLEND = Blend()
+
+
+@dataclass
+class _Blended:
+    network: Classifier
+    linear: Linear
+    facts: dict[str, int]
+
+    def scores(self, texts: Sequence[str]) -> Scores:
+        return self.network.scores(texts) + self.linear.scores(texts)
+
+
+class UlmfitPlus:
+    model = "ULMFiT+"
+
+    def __init__(self, setup: Setup) -> None:
+        self.unlabeled, self.ulmfit = setup.unlabeled or [], ulmfit.create(setup)
+        self.source, self.notes = self.ulmfit.source, self.ulmfit.notes
+        self.fingerprint = digest(self.ulmfit.fingerprint, asdict(BLEND))
+
+    def prepare(self) -> None:
+        self.ulmfit.prepare()
+
+    def fit(self, examples: Examples, seed: int) -> Classifier:
+        network, others = self.ulmfit.fit(examples, seed), self._others(examples, seed)
+        logits = network.scores(others).astype(np.float32)
+        linear = fit_linear(examples.texts, examples.labels, others, logits, BLEND)
+        read = max(network.facts["n_unlabeled"], len(others))
+        facts = network.facts | {"n_unlabeled": read, "n_pseudo_labeled": len(others)}
+        return _Blended(network, linear, facts)
+
+    def _others(self, examples: Examples, seed: int) -> list[str]:
+        """A sample of the unlabelled texts that this cell has no label for."""
+        labelled = set(examples.texts)
+        order = np.random.default_rng(seed).permutation(len(self.unlabeled))
+        shuffled = (self.unlabeled[row] for row in order[: BLEND.most_texts + len(labelled)])
+        others = [text for text in shuffled if text not in labelled][: BLEND.most_texts]
+        return others[: within(others, BLEND.most_characters)]
+
+
+def create(setup: Setup) -> Method:
+    return UlmfitPlus(setup)

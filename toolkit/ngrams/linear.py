@@ -1,0 +1,53 @@
+"""The n-gram model that joins the network, taught by the labels and by both of them together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from toolkit.ngrams.features import Vocabulary
+from toolkit.ngrams.ridge import Matrix, ridge
+from toolkit.training.tokens import Integers
+
+
+@dataclass(frozen=True)
+class Blend:
+    # Each pair is for the model that knows the labels alone, then for the self-trained one.
+    penalties: tuple[float, float] = (0.5, 1.0)
+    weights: tuple[float, float] = (3.0, 6.0)  # of its scores, against the network's logits
+    sharpening: float = 3.0  # of the pseudo-labels
+    solver_steps: int = 15
+    most_texts: int = 20_000  # to pseudo-label
+    most_characters: int = 1_000_000
+
+
+@dataclass(frozen=True)
+class Linear:
+    vocabulary: Vocabulary
+    weights: Matrix
+
+    def scores(self, texts: Sequence[str]) -> Matrix:
+        """To be added to the network's logits."""
+        scores: Matrix = self.vocabulary.features(texts) @ self.weights
+        return scores
+
+
+def fit_linear(
+    texts: Sequence[str], labels: Integers, others: Sequence[str], logits: Matrix, blend: Blend
+) -> Linear:
+    """`others` have no labels, and `logits` are the network's for them."""
+    vocabulary = Vocabulary.learn([*texts, *others])
+    features = vocabulary.features([*texts, *others])
+    targets = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+
+    def solve(targets: Matrix, stage: int) -> Matrix:
+        centred = targets - np.float32(1 / targets.shape[1])
+        rows, penalty = features[: len(targets)], blend.penalties[stage]
+        return np.float32(blend.weights[stage]) * ridge(rows, centred, penalty, blend.solver_steps)
+
+    weights = solve(targets, 0)
+    if others:
+        guesses = softmax(blend.sharpening * (logits + features[len(texts) :] @ weights), axis=1)
+        weights = solve(np.concatenate([targets, guesses]), 1)
+    return Linear(vocabulary, weights)

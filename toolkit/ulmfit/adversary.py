@@ -1,0 +1,46 @@
+"""Adversarial training on the embeddings (Miyato, Dai and Goodfellow, 2017)."""
+
+import torch
+from fastai.callback.core import Callback
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Nudge(nn.Module):
+    """Stands after the embeddings. It passes them on unchanged unless an Adversary is at work."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.shift: Tensor | None = None
+        self.seen: Tensor | None = None
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        if self.shift is not None:
+            return vectors + self.shift
+        if self.training and vectors.requires_grad:
+            vectors.retain_grad()
+            self.seen = vectors
+        return vectors
+
+
+class Adversary(Callback):
+    """Trains on each batch a second time, moved the way that raises its loss fastest.
+
+    Each text moves by `strength` times the length of its embeddings. It starts when those thaw.
+    """
+
+    def __init__(self, nudge: Nudge, strength: float) -> None:
+        self.nudge, self.strength = nudge, strength
+
+    def after_backward(self) -> None:
+        vectors, self.nudge.seen = self.nudge.seen, None
+        if vectors is None or vectors.grad is None or not self.strength:
+            return
+        _, lengths = self.learn.xb
+        real = torch.arange(vectors.shape[1], device=lengths.device) < lengths[:, None]
+        reach = self.strength * (vectors.detach() * real[..., None]).norm(dim=(1, 2), keepdim=True)
+        self.nudge.shift = reach * F.normalize(vectors.grad.flatten(1), eps=1e-20).view_as(vectors)
+        # The loop seeds every step, so this repeats the first pass's dropout.
+        torch.manual_seed(torch.initial_seed())
+        self.learn.loss_func(self.learn.model(*self.learn.xb), *self.learn.yb).backward()
+        self.nudge.shift = None
