@@ -1,6 +1,7 @@
 import copy
 import math
 from contextlib import nullcontext
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from toolkit.training import loop
 from toolkit.training.batching import LabelledBatches, class_scores
 from toolkit.training.embedding_rows import only_rows_in_use
 from toolkit.training.loop import Adam, fit
@@ -75,6 +77,48 @@ def test_the_loop_equals_plain_torch(fp32):
         optimizer.step()
         optimizer.zero_grad()
     torch.testing.assert_close(ours.table.weight, plain.table.weight)
+
+
+def trained_bag(runtime, model, steps=6):
+    batches = LabelledBatches(random_tokens(40), np.arange(40) % 3, batch_size=15, pad_id=1, seed=0)
+    fit(
+        model,
+        batches.batch_at,
+        F.cross_entropy,
+        groups=[list(model.parameters())],
+        schedule=Schedule(steps, 0.1),
+        adam=Adam(clip=0.05),
+        runtime=runtime,
+        seed=0,
+        description="",
+    )
+    return model.table.weight
+
+
+def short_of_memory(model, rows):
+    def check(_, inputs):
+        if len(inputs[0]) > rows:
+            raise torch.OutOfMemoryError
+
+    cramped = copy.deepcopy(model)
+    cramped.register_forward_pre_hook(check)
+    return cramped
+
+
+def test_batches_that_do_not_fit_are_accumulated_to_the_same_weights(fp32, caplog):
+    model = Bag()
+    in_parts = trained_bag(fp32, short_of_memory(model, rows=4))
+    assert "in 4 parts" in caplog.text
+    torch.testing.assert_close(in_parts, trained_bag(fp32, copy.deepcopy(model)))
+    with pytest.raises(torch.OutOfMemoryError):
+        trained_bag(fp32, short_of_memory(model, rows=1))
+
+
+def test_loss_scaling_and_batches_sent_in_blocks_change_nothing(fp32, monkeypatch):
+    model = Bag()
+    plain = trained_bag(fp32, copy.deepcopy(model))
+    monkeypatch.setitem(loop._STEPS_AHEAD, "cpu", 4)
+    torch.testing.assert_close(trained_bag(replace(fp32, fp16=True), model), plain)
 
 
 def test_training_only_the_rows_in_use_is_exact(fp32):

@@ -16,6 +16,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from toolkit.methods import ulmfit_paper
 from toolkit.training.schedule import Schedule
+from toolkit.training.team import Team
 from toolkit.training.tokens import Tokens
 from toolkit.ulmfit.adapt import Adaptation, adapt
 from toolkit.ulmfit.classifier import CHUNK, Head, TextClassifier
@@ -70,7 +71,7 @@ def test_a_pass_of_the_stream_holds_every_text_whole():
     stream, orders = Stream(tokens, lanes=4, window=8, seed=0), []
     for first in (0, stream.steps_per_pass):
         batches = [stream.batch_at(first + step) for step in range(stream.steps_per_pass)]
-        ids, targets = (torch.cat(part, 1).flatten() for part in zip(*batches, strict=True))
+        ids, targets = (torch.cat([b[n] for b in batches], 1).flatten() for n in (0, 2))
         assert ids[1:].equal(targets[:-1])
         joined = ids[: len(tokens.ids)].numpy()
         orders.append([text.tolist() for text in np.split(joined, np.flatnonzero(joined == START))])
@@ -78,16 +79,25 @@ def test_a_pass_of_the_stream_holds_every_text_whole():
     assert orders[0] != orders[1]
 
 
+def test_a_teams_lanes_together_are_one_wider_stream():
+    tokens = texts_of(*range(1, 60))
+    whole = Stream(tokens, lanes=6, window=8, seed=0)
+    members = [Stream(tokens, lanes=3, window=8, seed=0, team=Team(rank, 2)) for rank in (0, 1)]
+    for step in (0, 5, whole.steps_per_pass + 1):
+        assert torch.cat([m.batch_at(step)[0] for m in members]).equal(whole.batch_at(step)[0])
+
+
 def test_states_carried_over_windows_equal_fastais(model, stock):
     objective = Objective(model, torch.ones(800), Context(), lanes=3, dropout=1.0).eval()
     for ids in torch.randint(3, 800, (2, 3, 9)):
-        torch.testing.assert_close(objective(ids).states, stock(ids)[1])
+        parts = [objective(ids[lanes], lanes).states for lanes in torch.arange(3).split(2)]
+        torch.testing.assert_close(torch.cat(parts), stock(ids)[1])
 
 
 def test_perplexity_equals_fastais(model, stock, fp32):
     tokens = texts_of(*[32] * 32)
     stream = Stream(tokens, lanes=16, window=32, seed=0)
-    losses = [F.cross_entropy(stock(x)[0].mT, y).item() for x, y in map(stream.batch_at, (0, 1))]
+    losses = [F.cross_entropy(stock(x)[0].mT, y).item() for x, _, y in map(stream.batch_at, (0, 1))]
     assert perplexity(model, tokens, fp32) == pytest.approx(math.exp(np.mean(losses)), rel=1e-4)
 
 
@@ -95,9 +105,9 @@ def test_the_sampled_loss_estimates_the_full_softmax(model, stock, terms, monkey
     for name in ("ACTIVATION_PENALTY", "CHANGE_PENALTY"):
         monkeypatch.setattr(f"toolkit.ulmfit.objective.{name}", 0)
     tokens = model.tokenizer.encode(terms["text"])
-    ids, targets = Stream(tokens, lanes=8, window=32, seed=0).batch_at(0)
+    ids, lanes, targets = Stream(tokens, lanes=8, window=32, seed=0).batch_at(0)
     objective = Objective(model, tokens.counts(800), Context(weight=0), lanes=8, dropout=0)
-    reading = objective(ids)
+    reading = objective(ids, lanes)
     sampled = np.mean([objective.loss(reading, targets).item() for _ in range(20)])
     # The two differ by a term that no weight can change.
     offset = (NEXT_NEGATIVES * objective.next_noise[targets]).log().mean().item()
@@ -155,7 +165,9 @@ def test_stage_two_keeps_to_its_budget(model, fp32):
     texts = ["실험시작일시"] * 10_000
     each = len(model.tokenizer.encode(texts[:1]).ids)
     adapted = adapt(model, texts, replace(Adaptation(), most_tokens=1536), fp32, seed=0)
-    assert adapted.facts == {"texts_read": math.ceil(1536 / each), "tokens_seen": 1536}
+    assert (
+        adapted.facts.items() >= {"texts_read": math.ceil(1536 / each), "tokens_seen": 1536}.items()
+    )
 
 
 @pytest.mark.parametrize(("steps", "thaw_every"), [(5, 1), (9, 1), (14, 1), (19, 1), (59, 5)])
@@ -163,7 +175,10 @@ def test_stage_three_thaws_from_the_top_at_its_rates(
     model, fp32, optimizer_steps, steps, thaw_every
 ):
     tokens, settings = texts_of(*[6] * 12), FineTuning(embedding_rate=1, enough_rows=12)
-    fine_tune(model, tokens, np.arange(12) % 3, settings, steps=steps, runtime=fp32, seed=0)
+    labels = np.arange(12) % 3
+    _, trace = fine_tune(model, tokens, labels, settings, steps=steps, runtime=fp32, seed=0)
+    thaws = [next(row[0] for row in trace if row[group]) for group in (4, 3, 2, 1)]
+    assert thaws == [depth * thaw_every for depth in range(4)]
     assert len(optimizer_steps) == steps
     for step, (rates, _) in enumerate(optimizer_steps):
         top = Schedule(steps, settings.peak).rates(step, 1)[0]

@@ -1,5 +1,6 @@
 """toolkit pretrain"""
 
+import os
 from typing import Annotated
 
 import typer
@@ -29,6 +30,9 @@ def pretrain(
     """
     from toolkit import progress
 
+    if int(os.environ.get("RANK", 0)):  # under torchrun, the first process speaks for all
+        toolkit.pretrain(**context.params)
+        return
     with progress.showing():
         config = toolkit.pretrain(**context.params)
     print(

@@ -29,7 +29,10 @@ class EncoderClassifier(nn.Module):
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
         # From the lengths, since a literal "[PAD]" in a text encodes to the padding's id.
         mask = torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]
-        logits: Tensor = self.network(input_ids=ids, attention_mask=mask.long()).logits
+        # BERT takes a finished mask. A flat one it would check for padding, which stalls a GPU.
+        bert = self.network.config.model_type == "bert"
+        mask = torch.where(mask, 0.0, -1e4)[:, None, None] if bert else mask.long()
+        logits: Tensor = self.network(input_ids=ids, attention_mask=mask).logits
         return logits
 
 

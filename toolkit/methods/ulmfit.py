@@ -43,7 +43,7 @@ class Ulmfit:
         adapted = self.adapted or adapt(self.general, examples.texts, self.stage_2, runtime, seed)
         tokens = self.encode(examples.texts)
         steps = self.stage_3.steps(len(tokens), self.setup.epochs)
-        network = fine_tune(
+        network, _ = fine_tune(
             adapted, tokens, examples.labels, self.stage_3, steps=steps, runtime=runtime, seed=seed
         )
         facts = {"steps": steps, "n_unlabeled": adapted.facts["texts_read"] if self.adapted else 0}

@@ -8,16 +8,18 @@ import numpy as np
 import torch
 from fastai.callback.core import Callback, TrainEvalCallback
 from fastai.data.core import DataLoaders
-from fastai.learner import Learner
 from fastai.optimizer import OptimWrapper
 from torch import Tensor, nn
 
 from toolkit import progress
+from toolkit.training.learner import Stepper
 from toolkit.training.runtime import Runtime
-from toolkit.training.schedule import FollowSchedule, Schedule
+from toolkit.training.schedule import FollowSchedule, Schedule, Trace
+from toolkit.training.team import ALONE, Team
 
-Batch = tuple[Tensor, ...]  # the model's inputs, then the target
+Batch = tuple[Tensor, ...]  # the model's inputs, then the target; each has a row an example
 LayerGroups = Sequence[Sequence[nn.Parameter]]
+_STEPS_AHEAD = {"cpu": 1, "cuda": 256}
 
 
 @dataclass(frozen=True)
@@ -48,28 +50,39 @@ def fit(
     description: str,
     first_step: int = 0,
     callbacks: Sequence[Callback] = (),
-) -> None:
+    team: Team = ALONE,
+) -> Trace:
     """Train `model` on `batch_at(step)` for each step of the schedule from `first_step` on."""
     model.to(runtime.device)
-    steps = _Steps(batch_at, range(first_step, schedule.steps), seed)
+    steps, none = (
+        _Steps(batch_at, numbers, (seed, team.rank), runtime.device)
+        for numbers in (range(first_step, schedule.steps), range(0))
+    )
+    follower = FollowSchedule(schedule, first_step)
     with progress.track(description, len(steps)) as advance:
-        learner = Learner(
-            DataLoaders(steps, _Steps(batch_at, range(0), seed), device=runtime.device),
-            _InPrecision(model, runtime),
-            loss_func=runtime.autocast()(loss),
+        learner = Stepper(
+            DataLoaders(steps, none, device=runtime.device),
+            model,
+            loss_func=loss,
             opt_func=lambda groups, lr: OptimWrapper(opt=adam.over(groups)),
             splitter=lambda _: groups,
             train_bn=False,
             default_cbs=False,
             cbs=[
                 TrainEvalCallback(),
-                FollowSchedule(schedule, first_step),
-                _EachStep(adam.clip, advance),
+                follower,
+                Callback(after_batch=lambda _: advance(1)),
                 *callbacks,
             ],
+            runtime=runtime,
+            team=team,
+            clip=adam.clip,
         )
         learner.fit(1)
+    # The Learner lingers in a cycle with its callbacks, and these are twice the model's size.
+    learner.opt.opt.state.clear()
     model.eval()
+    return follower.trace
 
 
 @dataclass
@@ -78,39 +91,30 @@ class _Steps:
 
     batch_at: Callable[[int], Batch]
     steps: range
-    seed: int
+    seed_and_rank: tuple[int, int]
+    device: torch.device
 
     def __len__(self) -> int:
         return len(self.steps)
 
     def __iter__(self) -> Iterator[Batch]:
-        for step in self.steps:
-            torch.manual_seed(int(np.random.SeedSequence([self.seed, step]).generate_state(1)[0]))
-            yield self.batch_at(step)
+        seed, rank = self.seed_and_rank
+        ahead = _STEPS_AHEAD[self.device.type]
+        for start in range(0, len(self.steps), ahead):
+            block = self.steps[start : start + ahead]
+            for step, batch in zip(block, self._on_device(block), strict=True):
+                state = np.random.SeedSequence([seed, step, rank]).generate_state(1)
+                torch.manual_seed(int(state[0]))
+                yield batch
+
+    def _on_device(self, block: range) -> Iterator[Batch]:
+        """A block of batches in one copy, since a copy makes the host wait for a GPU."""
+        columns = []
+        for column in zip(*map(self.batch_at, block), strict=True):
+            joined = torch.cat([tensor.flatten() for tensor in column]).to(self.device)
+            flat = joined.split([tensor.numel() for tensor in column])
+            columns.append([part.view(old.shape) for part, old in zip(flat, column, strict=True)])
+        return zip(*columns, strict=True)
 
     def to(self, device: torch.device) -> None:
-        """DataLoaders calls this; the Learner moves each batch itself."""
-
-
-class _InPrecision(nn.Module):
-    """fastai's own mixed precision is for CUDA only."""
-
-    def __init__(self, model: nn.Module, runtime: Runtime) -> None:
-        super().__init__()
-        self.inner, self.runtime = model, runtime
-
-    def forward(self, *inputs: Tensor) -> Any:
-        with self.runtime.autocast():
-            return self.inner(*inputs)
-
-
-class _EachStep(Callback):
-    def __init__(self, clip: float, advance: Callable[[float], None]) -> None:
-        self.clip, self.advance = clip, advance
-
-    def before_step(self) -> None:
-        weights = [weight for group in self.learn.opt.param_lists for weight in group]
-        nn.utils.clip_grad_norm_(weights, self.clip, foreach=True)
-
-    def after_batch(self) -> None:
-        self.advance(1)
+        """DataLoaders calls this, and the batches are there already."""

@@ -1,6 +1,7 @@
 """Where the arithmetic runs, and in which precision."""
 
 import ctypes
+import gc
 import platform
 from dataclasses import dataclass
 
@@ -13,13 +14,15 @@ from toolkit.errors import InputError
 class Runtime:
     device: torch.device
     bf16: bool
+    fp16: bool = False  # on GPUs from before bf16; training then scales its loss
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+        half = torch.float16 if self.fp16 else torch.bfloat16
+        return torch.autocast(self.device.type, half, enabled=self.bf16 or self.fp16)
 
     @property
     def precision(self) -> str:
-        return "bf16" if self.bf16 else "fp32"
+        return "bf16" if self.bf16 else "fp16" if self.fp16 else "fp32"
 
     @property
     def description(self) -> str:
@@ -36,12 +39,17 @@ def select_runtime(device: str = "auto") -> Runtime:
         raise InputError("--device cuda needs a GPU, and torch finds none. Use --device cpu.")
     _keep_freed_memory()
     if device != "cpu" and torch.cuda.is_available():
-        return Runtime(
-            torch.device("cuda"), torch.cuda.is_bf16_supported(including_emulation=False)
-        )
+        bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        return Runtime(torch.device("cuda"), bf16, fp16=not bf16)
     # oneDNN's own check also accepts plain AVX-512, where bf16 is emulated.
     native = torch.cpu._is_avx512_bf16_supported()
     return Runtime(torch.device("cpu"), native and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def free_memory() -> None:
+    """Give back what a finished cell held, which other cells on the same GPU may need."""
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def _keep_freed_memory() -> None:

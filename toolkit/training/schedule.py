@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from fastai.callback.core import Callback
 
+Trace = list[list[float]]  # a step, then each group's rate in it: 0 while the group is frozen
+_TRACED_STEPS = 40
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -32,15 +35,21 @@ class Schedule:
 class FollowSchedule(Callback):
     def __init__(self, plan: Schedule, first_step: int) -> None:
         self.plan, self.first_step = plan, first_step
+        self.trace: Trace = []
 
     def before_batch(self) -> None:
         step, optimizer = self.first_step + self.learn.iter, self.learn.opt
         groups = len(optimizer.param_lists)
         optimizer.set_hyper("lr", self.plan.rates(step, groups))
         frozen = self.plan.frozen_groups(step, groups)
-        if frozen != optimizer.frozen_idx:
+        thawed = frozen != optimizer.frozen_idx
+        if thawed:
             # Learner.freeze_to would also wipe Adam's moments for the groups already training.
             optimizer.freeze_to(frozen)
+        if thawed or step % -(-self.plan.steps // _TRACED_STEPS) == 0:
+            # Read back from the optimiser, so that the report shows what happened.
+            rates = [g["lr"] * g["params"][0].requires_grad for g in optimizer.param_groups]
+            self.trace.append([step, *(float(f"{rate:.3g}") for rate in rates)])
 
     def after_fit(self) -> None:
         self.learn.opt.unfreeze()

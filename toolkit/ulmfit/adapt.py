@@ -51,7 +51,7 @@ def adapt(
     budget = math.ceil(settings.most_tokens / stream.tokens_per_step)
     steps = min(settings.passes * stream.steps_per_pass, budget)
     with shared_spelling(model.encoder, model.tokenizer, settings.spelling):
-        fit(
+        trace = fit(
             objective,
             stream.batch_at,
             objective.loss,
@@ -63,4 +63,5 @@ def adapt(
             description="Stage 2",
         )
     model.facts = {"texts_read": len(tokens), "tokens_seen": steps * stream.tokens_per_step}
+    model.facts["rates"] = trace
     return model

@@ -40,7 +40,9 @@ class Adversary(Callback):
         real = torch.arange(vectors.shape[1], device=lengths.device) < lengths[:, None]
         reach = self.strength * (vectors.detach() * real[..., None]).norm(dim=(1, 2), keepdim=True)
         self.nudge.shift = reach * F.normalize(vectors.grad.flatten(1), eps=1e-20).view_as(vectors)
-        # The loop seeds every step, so this repeats the first pass's dropout.
+        # The Learner has just set this seed, so it repeats the first pass's dropout.
         torch.manual_seed(torch.initial_seed())
-        self.learn.loss_func(self.learn.model(*self.learn.xb), *self.learn.yb).backward()
-        self.nudge.shift = None
+        try:
+            self.learn.add_gradients()
+        finally:
+            self.nudge.shift = None

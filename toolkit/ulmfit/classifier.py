@@ -66,9 +66,12 @@ class TextClassifier(nn.Module):
         highest = torch.full_like(last, -torch.inf)
         chunks = zip(vectors.split(CHUNK, 1), remaining.split(CHUNK, 1), strict=True)
         for number, (chunk, left) in enumerate(chunks):
-            # One long text should not cost a batch of them. Prediction keeps its shapes fixed.
-            if number and self.training:
+            # One long text should not cost a batch of them. Prediction keeps its shapes fixed,
+            # and a GPU would lose more by waiting for the count than it saves.
+            if number and self.training and ids.is_cpu:
                 unfinished = left[rows, 0, 0] > 0
+                if not unfinished.any():
+                    break
                 rows = rows[unfinished]
                 state = [(hidden[:, unfinished], cell[:, unfinished]) for hidden, cell in state]
                 chunk, left = chunk[rows], left[rows]

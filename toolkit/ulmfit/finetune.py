@@ -10,7 +10,7 @@ from toolkit.training.batching import LabelledBatches, steps_per_epoch
 from toolkit.training.embedding_rows import only_rows_in_use, rows_in_use
 from toolkit.training.loop import Adam, fit
 from toolkit.training.runtime import Runtime
-from toolkit.training.schedule import Schedule
+from toolkit.training.schedule import Schedule, Trace
 from toolkit.training.tokens import Integers, Tokens
 from toolkit.ulmfit.adversary import Adversary
 from toolkit.ulmfit.classifier import Head, TextClassifier
@@ -66,7 +66,7 @@ def fine_tune(
     steps: int,
     runtime: Runtime,
     seed: int,
-) -> TextClassifier:
+) -> tuple[TextClassifier, Trace]:
     encoder, tokenizer = language_model.copy().encoder, language_model.tokenizer
     encoder.set_dropout(settings.dropout)
     torch.manual_seed(seed)
@@ -79,7 +79,7 @@ def fine_tune(
             renumbered, labels, batch_size=settings.batch_size, pad_id=PAD, seed=seed
         )
         groups = model.layer_groups()
-        fit(
+        trace = fit(
             model,
             batches.batch_at,
             partial(F.cross_entropy, label_smoothing=settings.label_smoothing),
@@ -91,4 +91,4 @@ def fine_tune(
             description="Stage 3",
             callbacks=[Adversary(model.nudge, settings.adversary * settings.trust(len(tokens)))],
         )
-    return model
+    return model, trace

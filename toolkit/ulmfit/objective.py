@@ -60,14 +60,14 @@ class Objective(nn.Module):
         self.register_buffer("context_noise", share * informative)
         self.register_buffer("informative", informative)
 
-    def forward(self, ids: Tensor) -> Reading:
+    def forward(self, ids: Tensor, lanes: Tensor) -> Reading:
         encoder = self.model.encoder
         carried = [self.get_buffer(f"carried_{layer}") for layer in range(encoder.n_layers)]
         vectors = encoder.embed(ids)
-        state = [(pair[0].clone(), pair[1].clone()) for pair in carried]
+        state = [(pair[0][:, lanes], pair[1][:, lanes]) for pair in carried]
         states, after = encoder.read(encoder.drop_words(ids, vectors), state)
         for buffer, pair in zip(carried, after, strict=True):
-            buffer.copy_(torch.stack(pair))
+            buffer.index_copy_(2, lanes, torch.stack(pair).float())
         return Reading(ids, vectors, states, self.output_dropout(states))
 
     def loss(self, reading: Reading, targets: Tensor) -> Tensor:

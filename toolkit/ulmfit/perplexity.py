@@ -21,7 +21,7 @@ def perplexity(model: LanguageModel, tokens: Tokens, runtime: Runtime) -> float:
     losses = torch.empty(stream.lanes, stream.steps_per_pass, stream.window, device=runtime.device)
     with runtime.autocast():
         for step in range(stream.steps_per_pass):
-            ids, targets = (part.to(runtime.device) for part in stream.batch_at(step))
+            ids, _, targets = (part.to(runtime.device) for part in stream.batch_at(step))
             states, state = model.encoder.read(F.embedding(ids, model.table), state)
             scores = F.linear(states.flatten(0, 1), model.table, model.next_bias)
             loss = F.cross_entropy(scores, targets.flatten(), reduction="none")

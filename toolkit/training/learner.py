@@ -1,0 +1,67 @@
+"""fastai's Learner, with a step that is the same on a CPU, a GPU and a team of them."""
+
+from itertools import count
+from typing import Any
+
+import torch
+from fastai.learner import Learner
+from torch import nn
+
+from toolkit import progress
+from toolkit.training.runtime import Runtime
+from toolkit.training.team import Team
+
+_FEWEST_ROWS = 2  # in a part of a batch, for batch norm
+
+
+class Stepper(Learner):
+    """A batch that does not fit in memory is read in parts, whose gradients add up to its own."""
+
+    def __init__(
+        self, *args: Any, runtime: Runtime, team: Team, clip: float, **options: Any
+    ) -> None:
+        super().__init__(*args, **options)
+        self.runtime, self.team, self.clip = runtime, team, clip
+        self.scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.fp16)
+        self.parts, self.share = 1, 1.0
+
+    def add_gradients(self) -> None:
+        """Those of the rows in `xb`. fastai's own mixed precision is for CUDA only."""
+        with self.runtime.autocast():
+            loss = self.loss_func(self.model(*self.xb), *self.yb)
+        self.scaler.scale(loss * self.share).backward()
+
+    def _do_one_batch(self) -> None:
+        batch = (*self.xb, *self.yb)
+        while not self._read_in_parts(batch):
+            self.opt.zero_grad()
+            torch.cuda.empty_cache()
+            self.parts *= 2
+            progress.warn(f"Out of memory. Going on with each batch in {self.parts} parts.")
+
+        weights: list[nn.Parameter] = [weight for group in self.opt.param_lists for weight in group]
+        self.team.average_gradients(weights)
+        self.scaler.unscale_(self.opt.opt)
+        nn.utils.clip_grad_norm_(weights, self.clip, foreach=True)
+        self.scaler.step(self.opt.opt)
+        self.scaler.update()
+        self.opt.zero_grad()
+
+    def _read_in_parts(self, batch: tuple[torch.Tensor, ...]) -> bool:
+        rows = len(batch[0])
+        most_parts = max(1, rows // _FEWEST_ROWS)
+        parts = (tensor.tensor_split(min(self.parts, most_parts)) for tensor in batch)
+        seeds = count(torch.initial_seed())
+        try:
+            for *inputs, target in zip(*parts, strict=True):
+                # Each part has a seed of its own, which a callback can go back to.
+                torch.manual_seed(next(seeds))
+                self.xb, self.yb, self.share = tuple(inputs), (target,), len(target) / rows
+                self.add_gradients()
+                self("after_backward")
+        except torch.OutOfMemoryError:
+            if self.parts >= most_parts:
+                raise
+            # The caller tries again, once the traceback has let go of the activations.
+            return False
+        return True
