@@ -1,5 +1,8 @@
 import os
+import shlex
 import shutil
+import signal
+import sys
 from pathlib import Path
 
 # Before anything imports the hub's client: no test may reach the network.
@@ -10,6 +13,7 @@ import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 
 import toolkit
+from toolkit.cli.main import main
 from toolkit.data.demo import load_demo
 from toolkit.methods import baseline
 from toolkit.training.runtime import Runtime
@@ -105,8 +109,23 @@ def hub(monkeypatch):
             raise ConnectionError(name)
         return str(models[name])
 
-    monkeypatch.setattr("toolkit.encoders.hub.snapshot_download", download)
+    monkeypatch.setattr("toolkit.hub.HfApi.repo_info", staticmethod(download))
+    monkeypatch.setattr("toolkit.hub.snapshot_download", download)
     return models
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs a command line in this process, and returns its exit code and output."""
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["toolkit", *shlex.split(line)])
+        monkeypatch.setattr(signal, "signal", lambda *_: None)
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture

@@ -9,19 +9,8 @@ import torch
 from typer.main import get_command
 
 import toolkit
-from toolkit.cli.main import app, main
+from toolkit.cli.main import app
 from toolkit.sweep.recipe import load_recipe
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["toolkit", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -31,7 +20,7 @@ def command(monkeypatch, capsys):
         ("recipe absent.toml", "absent.toml does not exist"),
         ("recipe typo.toml", "sets 'seed'"),
         ("recipe ulmfit --data absent.csv", "absent.csv does not exist"),
-        ("recipe ulmfit --data .", "Cannot read"),
+        ("recipe ulmfit --data .", "no folders of .txt files"),
         ("recipe ulmfit --data empty.csv", "is empty"),
         ("recipe ulmfit --data one.csv", "only one class"),
         ("recipe ulmfit --data one.csv --label-column topic", "no column 'topic'"),
@@ -46,6 +35,18 @@ def command(monkeypatch, capsys):
         ("recipe ulmfit --baseline absent/model", "Check --baseline"),
         ("recipe ulmfit --unlabeled absent.txt", "absent.txt does not exist"),
         ("recipe ulmfit --out one.csv", "Cannot write"),
+        ("recipe ulmfit --target 95", "--target cannot be 95"),
+        ("recipe ulmfit --lang fr", "--lang cannot be 'fr'"),
+        ("recipe ulmfit --data ''", "--data cannot be ''"),
+        ("recipe ulmfit --data hf://datasets/a/b/c.csv", "did not deliver a/b"),
+        ("report absent", "no run.json"),
+        ("train --data one.csv --out model", "only one class"),
+        ("train --data one.csv --out model --method svm", "no method 'svm'"),
+        ("train --data one.csv --out model --size 0", "--size starts at 1"),
+        ("predict . one.csv", "is not a model"),
+        ("predict . one.csv --text x", "only one of them"),
+        ("predict . one.csv --out one.csv", "would replace the input"),
+        ("export . --out x --format tf", "Choose onnx"),
         ("pretrain absent.txt --out lm", "absent.txt does not exist"),
         ("pretrain empty.csv --out lm", "fewer than two lines"),
         ("pretrain one.csv --out lm --hidden 0", "--hidden is 0"),
@@ -90,8 +91,9 @@ def test_help_loads_neither_torch_nor_pandas():
     assert not imported & {"torch", "pandas"}
 
 
-@pytest.mark.parametrize(("name", "function"), [("recipe", "run_recipe"), ("pretrain", "pretrain")])
-def test_a_command_has_the_options_and_defaults_of_its_function(name, function):
+@pytest.mark.parametrize("name", get_command(app).commands)
+def test_a_command_has_the_options_and_defaults_of_its_function(name):
+    function = {"recipe": "run_recipe", "report": "write_report"}.get(name, name)
     options = {option.name: option for option in get_command(app).commands[name].params}
     parameters = inspect.signature(getattr(toolkit, function)).parameters
     assert set(options) == set(parameters)

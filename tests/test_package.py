@@ -6,25 +6,14 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-LAYERS = [
-    "data",
-    "training",
-    "ulmfit",
-    "encoders",
-    "ngrams",
-    "methods",
-    "sweep",
-    "analysis",
-    "report",
-    "cli",
-]
+LAYERS = "words data training ulmfit encoders ngrams methods sweep analysis report shipping cli"
 
 
 def test_imports_point_only_up_the_layers():
-    for depth, layer in enumerate(LAYERS):
+    for depth, layer in enumerate(layers := LAYERS.split()):
         source = "".join(path.read_text("utf-8") for path in ROOT.glob(f"toolkit/{layer}/*.py"))
         assert source
-        assert not set(re.findall(r"from toolkit\.(\w+)", source)) & set(LAYERS[depth + 1 :])
+        assert not set(re.findall(r"from toolkit\.(\w+)", source)) & set(layers[depth + 1 :])
 
 
 def test_the_wheel_holds_every_file(tmp_path):

@@ -3,12 +3,13 @@ import pandas as pd
 import pytest
 
 from toolkit import InputError
-from toolkit.data.columns import text_key
+from toolkit.data.cells import text_key
 from toolkit.data.demo import load_demo
 from toolkit.data.draws import distinct_sizes, draw
 from toolkit.data.labelled import Labelled
 from toolkit.data.sizes import parse_sizes
 from toolkit.data.split import make_split
+from toolkit.words import english
 
 
 def rows_of(**counts):
@@ -68,8 +69,8 @@ def test_a_given_test_set_is_kept_whole_and_its_texts_leave_the_pool():
     split = make_split(Labelled(rows_of(a=20, b=20), test))
     assert split.test.equals(test)
     assert "a 1" not in {*split.pool["text"], *split.validation["text"]}
-    assert split.notes[0].endswith("in the test set: 1.")
-    assert "count as errors: new" in split.notes[1]
+    assert english.note(split.notes[0]).endswith("in the test set: 1.")
+    assert "count as errors: new" in english.note(split.notes[1])
 
 
 @pytest.mark.parametrize(
@@ -109,4 +110,4 @@ def test_the_built_in_data_holds_300_a_class_and_stems_unseen_in_training():
     assert split.test["text"].str.startswith("제품").any()
     assert not split.pool["text"].str.startswith("제품").any()
     assert split.notes == load_demo().notes
-    assert "synthetic and model-labelled" in split.notes[0]
+    assert "synthetic and model-labelled" in english.note(split.notes[0])

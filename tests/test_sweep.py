@@ -4,35 +4,26 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from runs import predictions, table
 from sklearn.metrics import accuracy_score, f1_score
 
 from toolkit import InputError, Run
 from toolkit.methods import METHODS, create_method, ulmfit
 from toolkit.methods.protocol import Examples, Setup
 from toolkit.storage import cache_folder, claim_folder
-from toolkit.sweep import execute, inputs
+from toolkit.sweep import cell, inputs, worker
 from toolkit.training.runtime import select_runtime
-
-
-def table(run, name):
-    return pd.read_csv(run.folder / f"{name}.csv", dtype=str, keep_default_na=False)
-
-
-def predictions(run):
-    names = sorted(path.stem for path in run.folder.glob("predictions/*.csv"))
-    assert names
-    return {name: table(run, f"predictions/{name}")["prediction"].tolist() for name in names}
 
 
 @pytest.fixture
 def cells_run(monkeypatch):
-    names, run_cell = [], execute.run_cell
+    names, run_cell = [], worker.run_cell
 
-    def recording(cell, *rest):
-        names.append(cell.name)
-        return run_cell(cell, *rest)
+    def recording(one, *rest):
+        names.append(one.name)
+        return run_cell(one, *rest)
 
-    monkeypatch.setattr(execute, "run_cell", recording)
+    monkeypatch.setattr(worker, "run_cell", recording)
     return names
 
 
@@ -126,14 +117,14 @@ def test_labels_outside_the_draw_cannot_move_a_prediction(sweep, monkeypatch):
     drawn = table(first, "draws/5-0")
     make_split = inputs.make_split
 
-    def with_other_labels(labelled):
-        split = make_split(labelled)
+    def with_other_labels(labelled, **options):
+        split = make_split(labelled, **options)
         split.pool.loc[~split.pool["text"].isin(drawn["text"]), "label"] = "율"
         split.validation["label"] = "율"
         return split
 
     monkeypatch.setattr(inputs, "make_split", with_other_labels)
-    monkeypatch.setattr(execute, "draw", lambda *_: drawn)
+    monkeypatch.setattr(cell, "draw", lambda *_: drawn)
     assert predictions(sweep(sizes="5", out="relabelled")) == predictions(first)
 
 

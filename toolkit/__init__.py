@@ -3,20 +3,39 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from toolkit.errors import InputError
+from toolkit.errors import CellsFailed, InputError
 
 if TYPE_CHECKING:
-    from toolkit.api import run_recipe
-    from toolkit.sweep.folder import Run
+    from toolkit.api import export, predict, run_recipe, train, write_report
+    from toolkit.run import Run
+    from toolkit.shipping.estimator import UlmfitClassifier
+    from toolkit.shipping.model import Model
     from toolkit.ulmfit.pretrain import pretrain
 
-__all__ = ["InputError", "Run", "pretrain", "run_recipe"]
+__all__ = [
+    "CellsFailed",
+    "InputError",
+    "Model",
+    "Run",
+    "UlmfitClassifier",
+    "export",
+    "predict",
+    "pretrain",
+    "run_recipe",
+    "train",
+    "write_report",
+]
 
 # Loaded on first use, so that `toolkit --help` waits for neither pandas nor torch.
-_HOMES = {"run_recipe": "api", "Run": "sweep.folder", "pretrain": "ulmfit.pretrain"}
+_HOMES = {
+    "Model": "shipping.model",
+    "Run": "run",
+    "UlmfitClassifier": "shipping.estimator",
+    "pretrain": "ulmfit.pretrain",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'toolkit' has no attribute {name!r}")
-    return getattr(import_module(f"toolkit.{_HOMES[name]}"), name)
+    return getattr(import_module(f"toolkit.{_HOMES.get(name, 'api')}"), name)

@@ -1,5 +1,23 @@
-"""The one error that users are expected to see."""
+"""The errors that users are meant to see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
     """Bad input or usage. The message is one line that names the cause and the fix."""
+
+
+class CellsFailed(RuntimeError):
+    """A sweep has ended without some of its cells. The others are saved and reported."""
+
+
+@contextmanager
+def needing(extra: str, feature: str) -> Iterator[None]:
+    """Around the imports of an optional feature."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'{feature} needs {error.name}. In the clone, run: pip install ".[{extra}]"'
+        ) from error

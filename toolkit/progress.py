@@ -10,6 +10,8 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from toolkit.system import printable
+
 SECONDS_BETWEEN_LINES = 30
 
 _log = logging.getLogger("toolkit")
@@ -17,9 +19,10 @@ _display: ContextVar[Progress | None] = ContextVar("display", default=None)
 
 
 @contextmanager
-def showing() -> Iterator[None]:
+def showing(*, bars: bool = True) -> Iterator[None]:
     """Show the progress of the enclosed work on standard error."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    live = bars and console.is_terminal
     display = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -29,22 +32,22 @@ def showing() -> Iterator[None]:
         transient=True,
         refresh_per_second=2,
         speed_estimate_period=3600,
-        disable=not console.is_terminal,
+        disable=not live,
     )
     token = _display.set(display)
-    if console.is_terminal:
+    if live:
         display.start()
     try:
         yield
     finally:
-        if console.is_terminal:
+        if live:
             display.stop()
         _display.reset(token)
 
 
 def say(message: str, level: int = logging.INFO) -> None:
     if display := _display.get():
-        display.console.print(message)
+        display.console.print(printable(message))
     else:
         _log.log(level, message)
 

@@ -1,7 +1,9 @@
 """Writes that are whole or absent, content hashes and the cache folder."""
 
+import errno
 import hashlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -25,7 +27,15 @@ def atomic(target: Path) -> Iterator[Path]:
     scratch = target.with_name(f"{_PARTIAL}{uuid.uuid4().hex}")
     try:
         yield scratch
+        with scratch.open("rb+") as written:  # or a power cut could leave the new name empty
+            os.fsync(written.fileno())
         scratch.replace(target)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise OSError(
+                f"There is no room to write {target}. Free some, and the same command goes on."
+            ) from error
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -36,7 +46,8 @@ def write_bytes(target: Path, content: bytes) -> None:
 
 
 def write_text(target: Path, text: str) -> None:
-    write_bytes(target, text.encode())
+    # A path from an ASCII locale holds its UTF-8 bytes undecoded.
+    write_bytes(target, text.encode(errors="surrogateescape"))
 
 
 def write_json(target: Path, content: Any) -> None:
@@ -45,7 +56,7 @@ def write_json(target: Path, content: Any) -> None:
 
 def read_json(path: Path) -> Any:
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(path.read_bytes().decode(errors="replace"))
     except ValueError as error:
         raise InputError(f"{path} is damaged ({error}). Restore it, or start anew.") from error
 
@@ -86,6 +97,8 @@ def claim_folder(folder: Path, marker: str) -> Iterator[None]:
             f"Cannot write to {folder}: {error.strerror}. Choose another --out."
         ) from error
     with lock:
+        for leftover in folder.rglob(f"{_PARTIAL}*"):  # of a process that was killed
+            leftover.unlink()
         try:
             yield
         finally:

@@ -1,1 +1,1 @@
-"""Curves and verdicts: pure functions of a run's results."""
+"""Scores, intervals and verdicts: pure functions of saved predictions."""

@@ -4,51 +4,72 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-import pandas as pd
+from toolkit.analysis.curves import Curve
+from toolkit.analysis.estimate import Estimate, combine, level_of, reach_of
 
-Trend = Literal["rising", "plateau", "falling", "ceiling"]
+Trend = Literal["rising", "plateau", "falling", "ceiling", "pool", "unclear"]
 LEAST_GROWTH = 1.4  # a step that adds fewer labels than this is no evidence either way
+_MOST_SEEDS = 30  # worth suggesting
 
 
 @dataclass(frozen=True)
 class Verdict:
     trend: Trend
-    from_rows: int
-    to_rows: int
-    gain_per_doubling: float  # in points, as are the others
+    from_size: float
+    to_size: float
+    gain_per_doubling: Estimate
     last_step_gain: float
-    seeds_agree: bool
+    seeds_needed: int | None = None  # with `test_rows_needed`, to settle an unclear trend
+    test_rows_needed: int | None = None
 
 
-def judge(scores: pd.DataFrame, threshold: float) -> Verdict | None:
-    """Judge a curve's end on the seeds that reach it, or return None if it is too short.
+def judge(curve: Curve, threshold: float, *, pool_ran_out: bool = False) -> Verdict | None:
+    """Judge a curve's end, or return None if it is too short.
 
-    `scores` has a row for each number of labels and a column a seed. A gain per doubling within
-    `threshold` points either way is a plateau; a rise with less than that left is at its ceiling.
+    A plateau is a gain per doubling within `threshold` either way whose interval rules out more.
+    A rise or a fall lies beyond the threshold, with an interval that rules out zero.
     """
-    last = int(scores.index[-1])
-    earlier = scores.index[scores.index * LEAST_GROWTH <= last]
-    if earlier.empty:
+    last = curve.points[-1]
+    earlier = [point for point in curve.points if point.rows * LEAST_GROWTH <= last.rows]
+    if not earlier:
         return None
-    start = int(earlier[-1])
-    gains = (100 * (scores.loc[last] - scores.loc[start]) / math.log2(last / start)).dropna()
-    if gains.empty:
+    weight = 1 / math.log2(last.rows / earlier[-1].rows)
+    if not (gain := combine([(weight, last), (-weight, earlier[-1])])):
         return None
 
-    headroom = 100 * (1 - scores.loc[last].mean())
+    flat = round(abs(gain.value), 9) <= threshold
+    trend: Trend = "unclear"
+    if level_of(last).low > 1 - threshold:
+        trend = "ceiling"
+    elif not flat and gain.high < 0:
+        trend = "falling"
+    elif not flat and gain.low > 0:
+        trend = "rising" if last.mean <= 1 - threshold else "ceiling"
+    elif flat and pool_ran_out:
+        trend = "pool"
+    elif flat and gain.high <= threshold:
+        trend = "plateau"
 
-    def trend(gain: float) -> Trend:
-        if gain > threshold > headroom:
-            return "ceiling"
-        if round(abs(gain), 9) <= threshold:
-            return "plateau"
-        return "rising" if gain > 0 else "falling"
+    step = combine([(1, last), (-1, curve.points[-2])])
+    facts = (trend, earlier[-1].per_class, last.per_class, gain, step.value if step else math.nan)
+    if trend != "unclear":
+        return Verdict(*facts)
+    # A gain right on the threshold could never be settled, so aim no finer than half of it.
+    wanted = max(threshold - gain.value, threshold / 2) if flat else abs(gain.value)
+    return Verdict(*facts, *_evidence_for(wanted, gain, len(last.influence)))
 
-    return Verdict(
-        trend(gains.mean()),
-        start,
-        last,
-        float(gains.mean()),
-        float(100 * (scores.iloc[-1] - scores.iloc[-2]).mean()),
-        len(set(map(trend, gains))) == 1,
-    )
+
+def _evidence_for(wanted: float, gain: Estimate, test_rows: int) -> tuple[int, int]:
+    """Seeds, and test rows, under which the interval would reach no further than `wanted`."""
+
+    def seeds_for(test_variance: float, most: int) -> int | None:
+        options = range(max(3, gain.seeds), most + 1)
+        fits = (n for n in options if reach_of(gain.seed_variance, test_variance, n) <= wanted)
+        return next(fits, None)
+
+    if seeds := seeds_for(gain.test_variance, _MOST_SEEDS):
+        return seeds, test_rows
+    # Half of the variance that is allowed goes to each source.
+    allowed = min(gain.test_variance, (wanted / 2) ** 2 / 2)
+    rows = math.ceil(test_rows * gain.test_variance / allowed)
+    return seeds_for(allowed, 1000) or 1000, rows

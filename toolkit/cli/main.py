@@ -1,14 +1,17 @@
 """The `toolkit` program and its exit codes."""
 
 import io
+import signal
 import sys
 import warnings
 
 import typer
 
 from toolkit.cli.pretrain import pretrain
-from toolkit.cli.recipe import recipe
-from toolkit.errors import InputError
+from toolkit.cli.recipe import recipe, report
+from toolkit.cli.shipping import export, predict, train
+from toolkit.errors import CellsFailed, InputError
+from toolkit.system import printable
 
 app = typer.Typer(
     help="How many labelled examples per class do you need, and with which model?",
@@ -17,8 +20,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command()(recipe)
-app.command()(pretrain)
+for command in (recipe, report, train, predict, export, pretrain):
+    app.command()(command)
 
 
 def main() -> None:
@@ -26,8 +29,10 @@ def main() -> None:
     warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a finished run never fails on a label
+    # As a container's first process, the program would otherwise ignore `docker stop`.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="toolkit")
-    except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (InputError, CellsFailed, OSError, FloatingPointError) as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

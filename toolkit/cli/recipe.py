@@ -1,49 +1,43 @@
-"""toolkit recipe"""
+"""toolkit recipe and toolkit report"""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import toolkit
+from toolkit.cli import options
+from toolkit.cli.options import option
 from toolkit.methods import METHODS
-
-
-def _option(metavar: str, description: str) -> Any:
-    return typer.Option(metavar=metavar, help=description, show_default=False)
 
 
 def recipe(
     context: typer.Context,
     recipe: Annotated[str, typer.Argument(help="ulmfit, quick or a TOML file.")],
     data: Annotated[
-        str | None, _option("FILE", "Labelled CSV or TSV. Default: built-in synthetic data.")
+        str | None, option("FILE", "Labelled rows. Default: built-in synthetic data.")
     ] = None,
-    test: Annotated[str | None, _option("FILE", "The test set. Default: 15% of the data.")] = None,
-    text_column: Annotated[str | None, _option("NAME", "Default: text.")] = None,
-    label_column: Annotated[str | None, _option("NAME", "Default: label.")] = None,
+    test: Annotated[str | None, option("FILE", "The test set. Default: 15% of the data.")] = None,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
     sizes: Annotated[
-        str | None, _option("SIZES", "Labels per class: 50..300, 50..300:50 or 20,80,all.")
+        str | None, option("SIZES", "Labels per class: 50..300, 50..300:50 or 20,80,all.")
     ] = None,
-    seeds: Annotated[int | None, _option("N", "Run seeds 0 to N-1.")] = None,
-    methods: Annotated[str | None, _option("A,B", f"Of {', '.join(METHODS)}.")] = None,
-    lm: Annotated[
-        str | None, _option("DIR", "A model from `toolkit pretrain`. Default: the Korean one.")
+    seeds: Annotated[int | None, option("N", "Run seeds 0 to N-1.")] = None,
+    methods: Annotated[str | None, option("A,B", f"Of {', '.join(METHODS)}.")] = None,
+    lm: options.Lm = None,
+    baseline: options.Baseline = None,
+    unlabeled: options.Unlabeled = None,
+    epochs: options.Epochs = None,
+    device: Annotated[str | None, option("auto|cpu|cuda", "Default: auto.")] = None,
+    jobs: Annotated[
+        int | None, option("N", "Cells at once. Default: 1 on a CPU, up to 4 on each GPU.")
     ] = None,
-    baseline: Annotated[
-        str | None, _option("ID|DIR", "A hub encoder or its folder. Default: KoBERT.")
-    ] = None,
-    unlabeled: Annotated[
-        str | None, _option("pool|none|FILE", "The text for stage 2. Default: pool.")
-    ] = None,
-    epochs: Annotated[
-        int | None, _option("N", "Train every neural classifier for exactly N epochs.")
-    ] = None,
-    device: Annotated[str | None, _option("auto|cpu|cuda", "Default: auto.")] = None,
-    metric: Annotated[str | None, _option("macro_f1|accuracy", "Default: macro_f1.")] = None,
-    plateau: Annotated[
-        float | None, _option("POINTS", "The largest gain per doubling on a plateau. Default: 1.")
-    ] = None,
-    out: Annotated[str | None, _option("DIR", "The run folder. Default: under runs/.")] = None,
+    scheduler: Annotated[str | None, option("ADDRESS", "Run the cells on a Dask cluster.")] = None,
+    metric: options.Metric = None,
+    plateau: options.Plateau = None,
+    target: options.Target = None,
+    lang: options.Lang = None,
+    out: Annotated[str | None, option("DIR", "The run folder. Default: under runs/.")] = None,
 ) -> None:
     """Sweep labels per class, compare methods and write a report.
 
@@ -56,4 +50,26 @@ def recipe(
 
     from toolkit.report.terminal import print_result
 
-    print_result(run)
+    print_result(run.read(), [run.report])
+
+
+def report(
+    context: typer.Context,
+    run: Annotated[str, typer.Argument(help="A run folder.")],
+    format: Annotated[
+        str, option("A,B", "Of html, md, json, xlsx, pdf, png and svg. Default: html.")
+    ] = "html",
+    lang: options.Lang = None,
+    metric: options.Metric = None,
+    plateau: options.Plateau = None,
+    target: options.Target = None,
+) -> None:
+    """Write a run's report from its saved predictions. Nothing is trained.
+
+    Options that are left out stay as they were in the run.
+    """
+    from toolkit.report.terminal import print_result
+
+    paths = toolkit.write_report(**context.params)
+    say = toolkit.Run(run).read(lang=lang, metric=metric, plateau=plateau, target=target)
+    print_result(say, paths)

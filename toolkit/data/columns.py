@@ -1,73 +1,94 @@
-"""Texts and labels out of a file or a DataFrame."""
+"""Which column holds the texts, and which the labels."""
 
-import unicodedata
-from collections.abc import Sequence
-from pathlib import Path
-from typing import TypeAlias
+import re
+from collections.abc import Mapping, Sequence
 
-import pandas as pd
-
-from toolkit.data.corpus import read_lines
-from toolkit.data.table import fields_of, read_table
+from toolkit.data.cells import Row, is_customary, is_number, text_key
+from toolkit.data.table import Table
 from toolkit.errors import InputError
+from toolkit.words import note
 
-Source: TypeAlias = str | Path | pd.DataFrame
-
-
-def text_key(text: str) -> str:
-    """The same for texts that differ only in spacing, letter case or Unicode form."""
-    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+Wanted = Mapping[str, str | None]  # "text" and perhaps "label", each with a name or None
+_CODE = re.compile(r"[\w./:+-]*\d[\w./:+-]*( [\d:.+]+)?", re.ASCII)  # ids, dates and addresses
 
 
-def name_of(source: Source) -> str:
-    return "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
-
-
-def read_columns(source: Source, **columns: str) -> pd.DataFrame:
-    """The named columns as strings, under their roles: `read_columns(file, text="제목")`."""
-    table = source if isinstance(source, pd.DataFrame) else read_table(Path(source))
-    if len(set(map(text_key, columns.values()))) < len(columns):
-        raise InputError("--text-column and --label-column name the same column. Change one.")
-    names = [str(name) for name in table.columns]
-    picked = {}
-    for role, wanted in columns.items():
-        places = [place for place, name in enumerate(names) if name == wanted] or [
-            place for place, name in enumerate(names) if text_key(name) == text_key(wanted)
-        ]
-        if len(places) != 1:
-            listed = ", ".join(repr(name[:40]) for name in names[:20])
+def choose_columns(
+    table: Table, sample: Sequence[Row], wanted: Wanted, usual: Wanted | None = None
+) -> dict[str, int]:
+    """The place of each role's column: the one wanted, the usual one, or the only one that fits."""
+    names = [name or str(place) for place, name in enumerate(table.header, 1)]
+    places = {}
+    for role, name in wanted.items():
+        found = _named(names, name) if name else _named(names, (usual or {}).get(role) or role)
+        found = found or ([] if name else _named(names, role))
+        if name and not found and name.isdecimal() and 0 < int(name) <= len(names):
+            found = [int(name) - 1]
+        if len(found) > 1 or (name and not found):
             raise InputError(
-                f"There is {'more than one' if places else 'no'} column {wanted!r} in "
-                f"{name_of(source)}, which has {listed}. Start with the header, "
-                f"and choose with --{role}-column."
+                f"There is {'more than one' if found else 'no'} column {name or role!r} in "
+                f"{table.name}, which has {_listed(names)}. Choose with --{role}-column, "
+                "by name or by position from 1."
             )
-        picked[role] = [_as_text(value) for value in table.iloc[:, places[0]]]
-    return pd.DataFrame(picked, index=table.index, dtype=object)
+        if found:
+            places[role] = found[0]
+    if len(set(places.values())) < len(places):
+        raise InputError("--text-column and --label-column name the same column. Change one.")
+
+    for role in [role for role in wanted if role not in places]:
+        free = [place for place in range(len(names)) if place not in places.values()]
+        columns = {place: _values(sample, place) for place in free}
+        free = [place for place in free if columns[place] or not sample]
+        fitting = [place for place in free if _fits(columns[place], role)]
+        customary = [place for place in free if is_customary(names[place], role)]
+        options = [place for place in fitting if place in customary] or fitting or customary
+        if not options and len(free) == 1 and (role == "text" or len(names) == 2):
+            options = free
+        if len(options) != 1:
+            raise _undecided(table, role, [names[p] for p in options or free], sample, names)
+        places[role] = options[0]
+        if len(names) > 1:
+            table.notes.append(note(f"{role}_column", name=names[places[role]]))
+    return places
 
 
-def read_unlabeled(source: Source, text_column: str) -> Sequence[str]:
-    """The text column of a table, or the lines of plain text."""
-    if not isinstance(source, pd.DataFrame):
-        path = Path(source)
-        suffixes = {suffix.lower() for suffix in path.suffixes}
-        # Read as lines, its records would slip past the check for held-out text, labels and all.
-        if suffixes & {".json", ".jsonl", ".ndjson"}:
-            raise InputError(f"{path} is JSON. Save its texts as CSV, or one to a line.")
-        if not suffixes & {".csv", ".tsv"}:
-            lines = list(read_lines([path]))
-            if not lines or text_key(text_column) not in map(text_key, fields_of(lines[0])):
-                return lines
-    return [text for text in read_columns(source, text=text_column)["text"] if text.strip()]
+def _named(names: Sequence[str], wanted: str) -> list[int]:
+    return [place for place, name in enumerate(names) if name == wanted] or [
+        place for place, name in enumerate(names) if text_key(name) == text_key(wanted)
+    ]
 
 
-def _as_text(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    if not pd.api.types.is_scalar(value):
-        raise InputError(
-            f"A cell holds a {type(value).__name__}. Give one text and one label a row."
+def _values(sample: Sequence[Row], place: int) -> list[str]:
+    cells = (cells[place] for _, cells in sample if cells[place] is not None)
+    return [text for text in (str(cell).strip() for cell in cells) if text]
+
+
+def _fits(values: Sequence[str], role: str) -> bool:
+    distinct = set(values)
+    if role == "label":
+        return 2 <= len(distinct) <= max(2, len(values) / 2) and len(distinct) < len(values)
+    prose = [text for text in distinct if not (is_number(text) or _CODE.fullmatch(text))]
+    return (
+        2 * len(prose) > len(values) or 2 * sum(" " in text for text in prose) > len(distinct) > 50
+    )
+
+
+def _undecided(
+    table: Table, role: str, options: list[str], sample: Sequence[Row], names: list[str]
+) -> InputError:
+    if not options:
+        return InputError(
+            f"{table.name} has no column left for the {role}; it has {_listed(names)}. "
+            "Separate text and label by a comma, tab, semicolon or bar."
         )
-    if pd.isna(value):
-        return ""
-    # One gap turns a DataFrame's integer labels into floats.
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+    examples = (_values(sample[:50], names.index(name))[:1] for name in options)
+    shown = ", ".join(
+        f"{name[:40]!r}" + "".join(f" (such as {text[:20]!r})" for text in example)
+        for name, example in zip(options[:20], examples, strict=False)
+    )
+    return InputError(
+        f"The {role} column of {table.name} could be {shown}. Choose with --{role}-column."
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:20])

@@ -1,6 +1,7 @@
 """Text files, plain or compressed, streamed a line at a time."""
 
 import lzma
+import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} does not exist. Check the path.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+    except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {path} ({reason}). Name a whole, readable file.") from error
 

@@ -7,12 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from toolkit.data.labelled import Labelled
+from toolkit.words import note
 
 ROWS_PER_CLASS, TEST_ROWS_PER_CLASS = 400, 75
-NOTE = (
-    "The built-in data is synthetic and model-labelled. It shows how the tool works and says "
-    "nothing about real tasks: give your own with --data."
-)
 
 
 def load_demo() -> Labelled:
@@ -40,4 +37,4 @@ def load_demo() -> Labelled:
     # Every fifth subject occurs in the test set alone.
     seen = [subject for rank, subject in enumerate(subjects, 1) if rank % 5]
     test = compose(subjects, TEST_ROWS_PER_CLASS)
-    return Labelled(compose(seen, ROWS_PER_CLASS), test, [NOTE])
+    return Labelled(compose(seen, ROWS_PER_CLASS), test, [note("demo")])

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from toolkit.data.columns import text_key
-from toolkit.data.labelled import Labelled, listing
+from toolkit.data.cells import text_key
+from toolkit.data.labelled import Labelled
 from toolkit.errors import InputError
+from toolkit.words import Note, note
 
 HELD_OUT_SHARE = 0.15
 MOST_ROWS = {"test": 10_000, "validation": 1_000}
@@ -18,7 +19,7 @@ class Split:
     pool: pd.DataFrame
     validation: pd.DataFrame
     test: pd.DataFrame
-    notes: list[str]
+    notes: list[Note]
 
     @property
     def classes(self) -> list[str]:
@@ -29,7 +30,8 @@ class Split:
         return {"pool": self.pool, "validation": self.validation, "test": self.test}
 
 
-def make_split(labelled: Labelled) -> Split:
+def make_split(labelled: Labelled, *, with_test: bool = True) -> Split:
+    """Without a test set, only validation rows are held out."""
     rows, test, notes = labelled.rows, labelled.test, list(labelled.notes)
     keys = rows["text"].map(text_key)
     if test is not None:
@@ -37,7 +39,7 @@ def make_split(labelled: Labelled) -> Split:
         if leaked.all():
             raise InputError("Every text of --data is also in --test. Give a separate test set.")
         if leaked.any():
-            notes.append(f"Rows left out because their text is in the test set: {leaked.sum():,}.")
+            notes.append(note("in_test", count=int(leaked.sum())))
         rows, keys = rows[~leaked], keys[~leaked]
     if rows["label"].nunique() < 2:
         raise InputError(
@@ -45,27 +47,29 @@ def make_split(labelled: Labelled) -> Split:
             "Add another, or check --label-column."
         )
     if conflicts := int((rows["label"].groupby(keys).nunique() > 1).sum()):
-        notes.append(f"Texts that occur with more than one label, all kept: {conflicts:,}.")
+        notes.append(note("conflicts", count=conflicts))
 
-    part = _assign(keys, rows["label"], ["test", "validation"] if test is None else ["validation"])
+    part = _assign(keys, rows["label"], ["test"] * (with_test and test is None) + ["validation"])
     pool, validation, held_out = (
         rows[part == name].reset_index(drop=True) for name in ("pool", "validation", "test")
     )
     test = held_out if test is None else test
-    if test.empty or validation.empty:
+    if validation.empty or (with_test and test.empty):
         raise InputError(
             f"{len(rows):,} rows in {rows['label'].nunique():,} classes are too few to hold any "
             "out. Add distinct texts to each class, or check --label-column."
         )
+    if not with_test:
+        return Split(pool, validation, test, notes)
     if set(test["label"]).isdisjoint(pool["label"]):
         raise InputError(
             f"No test label, such as {test['label'].iloc[0]!r}, is a training label, such as "
             f"{pool['label'].iloc[0]!r}. Spell them alike in both files."
         )
     if unseen := sorted(set(test["label"]) - set(pool["label"])):
-        notes.append(f"Test labels that no model can learn count as errors: {listing(unseen)}.")
+        notes.append(note("unseen_labels", labels=unseen))
     if untested := sorted(set(pool["label"]) - set(test["label"])):
-        notes.append(f"Classes with no test row: {listing(untested)}.")
+        notes.append(note("untested", labels=untested))
     return Split(pool, validation, test, notes)
 
 

@@ -1,82 +1,133 @@
-"""A delimited text file as a table of strings, indexed by line number."""
+"""The one reader of tables, behind every command."""
 
-import csv
-import io
-import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
-from charset_normalizer import from_bytes
-from xopen import xopen
 
-from toolkit.data.corpus import reading
+from toolkit.data import delimited, limits, records
+from toolkit.data.cells import Row, known_names, text_key
+from toolkit.data.files import STANDARD_INPUT, File, plain_file
+from toolkit.data.header import Header, find_header
 from toolkit.errors import InputError
+from toolkit.words import Note, note
 
-_SEPARATORS = ",\t;|"
-
-
-def read_table(path: Path) -> pd.DataFrame:
-    """The first line that holds anything is the header. Nothing is converted: `NA` is a text."""
-    with reading(path), xopen(path, "rb", threads=0) as file:
-        content = file.read()
-    # Users' text is often noisy, so no decoding is turned down for looking messy.
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp949"], threshold=10).best()
-    if match is None:
-        raise InputError(f"{path} is not UTF-8, UTF-16 or CP949 text. Save it as CSV in UTF-8.")
-    rows = _parse(str(match).removeprefix("\ufeff"), path)
-    if not rows:
-        raise InputError(f"{path} is empty. It needs a header and rows of text and label.")
-
-    header = [name.strip() for name in rows.pop(min(rows))]
-    for line, row in rows.items():
-        if any(field.strip() for field in row[len(header) :]):
-            raise InputError(
-                f"Line {line} of {path} has {len(row)} fields, but the header has {len(header)}. "
-                "Start the file with its header, and put quotes around texts that hold a separator."
-            )
-    padded = [(row + [""] * len(header))[: len(header)] for row in rows.values()]
-    return pd.DataFrame(padded, columns=header, index=pd.Index(rows, name="line"), dtype=object)
+Source: TypeAlias = str | Path | pd.DataFrame
+_BLOCK_ROWS, _BLOCK_CHARACTERS = 20_000, 8_000_000
 
 
-def fields_of(line: str) -> list[str]:
-    """The line cut at everything that could be a separator."""
-    return [field.strip('" ') for field in re.split(f"[{_SEPARATORS}]", line)]
+@dataclass(frozen=True)
+class Table:
+    name: str
+    header: list[str]
+    blocks: Iterator[list[Row]]  # every row is as wide as the header
+    notes: list[Note] = field(default_factory=list)  # whole once the blocks are used up
+    unit: str = "row"  # what a row's number counts
+
+    def peek(self) -> tuple[list[Row], "Table"]:
+        """The first block, and the table with that block still in it."""
+        first = next(self.blocks, [])
+        return first, replace(self, blocks=chain([first] if first else [], self.blocks))
 
 
-def _parse(text: str, path: Path) -> dict[int, list[str]]:
-    first_line = text.lstrip("\r\n ").partition("\n")[0].partition("\r")[0]
-    separator = max(_SEPARATORS, key=first_line.count)
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    # Strict, because a lenient reader lets a stray quote swallow the lines after it.
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
-    rows, line = {}, 1
-    try:
-        for row in reader:
-            if any(field.strip() for field in row):
-                rows[line] = row
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise _stray_quote(line, path) from error
-    if swallowing := _swallowing_line(rows, separator):
-        raise _stray_quote(swallowing, path)
-    return rows
+@contextmanager
+def open_table(
+    source: Source, wanted: Sequence[str | None], *, limited: bool = True
+) -> Iterator[Table]:
+    """`wanted` has the name of each column to be read, or None for one that is yet to be found.
+
+    If only one is wanted, a file with no sign of being a table is read as a text a line.
+    """
+    notes: list[Note] = []
+    if isinstance(source, pd.DataFrame):
+        rows = enumerate(map(list, source.itertuples(index=False, name=None)), 1)
+        yield Table("the DataFrame", [str(name) for name in source.columns], _in_blocks(rows))
+    elif str(source) != STANDARD_INPUT and Path(source).expanduser().is_dir():
+        header, texts = records.read_class_folders(Path(source).expanduser(), notes)
+        yield Table(str(source), header, _in_blocks(texts), notes, "file")
+    else:
+        with plain_file(str(source), limited=limited) as file:
+            yield _read_file(file, wanted, notes)
 
 
-def _swallowing_line(rows: dict[int, list[str]], separator: str) -> int | None:
-    """Two stray quotes can pair up. They leave a text whose every line would be a labelled row."""
-    spanning = {line: row for line, row in rows.items() if any("\n" in field for field in row)}
-    if not spanning:
-        return None
-    seen = {cell for row in rows.values() for cell in enumerate(row) if cell[1].strip()}
-    for line, row in spanning.items():
-        parts = [part.split(separator) for part in separator.join(row).splitlines()]
-        if all(len(part) == len(row) and seen.intersection(enumerate(part)) for part in parts):
-            return line
-    return None
+def _read_file(file: File, wanted: Sequence[str | None], notes: list[Note]) -> Table:
+    start = file.start(64)
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{file.name} is an old or locked Office file. Save it as xlsx or CSV.")
+    if start.startswith(b"PK\x03\x04"):
+        from toolkit.data.workbook import read_sheet
+
+        blocks = _in_blocks(read_sheet(file, wanted, notes))
+        found, blocks = _under_header(blocks, known_names(wanted), file.name, notes)
+        return Table(file.name, found.names, blocks, notes)
+    if start.startswith(b"PAR1"):
+        header, rows = records.read_parquet(file)
+    elif file.suffix in (".json", ".jsonl", ".ndjson") or start.startswith((b'{"', b'[{"')):
+        header, rows = records.read_json(file)
+    else:
+        return _read_text(file, wanted, notes)
+    return Table(file.name, header, _in_blocks(rows), notes, "record")
 
 
-def _stray_quote(line: int, path: Path) -> InputError:
-    return InputError(
-        f"Line {line} of {path} has a stray quote. "
-        'Put the whole text in quotes and double each quote inside it ("").'
-    )
+def _read_text(file: File, wanted: Sequence[str | None], notes: list[Note]) -> Table:
+    known = known_names(wanted)
+    sample, lines = delimited.peek(delimited.lines_of(file))
+    separator = delimited.find_separator(sample, known)
+    if len(wanted) == 1:
+        first = next((line for line in sample if line.strip()), "")
+        names = [text_key(name).strip('"') for name in first.split(separator)]
+        if text_key(first).strip('"') in known:
+            separator = delimited.NO_SEPARATOR
+        by_position = (wanted[0] or "").isdecimal()
+        # A lone 제목 at the top of a list of texts is one of them.
+        headed = known.intersection(names) if names[1:] else {"text", text_key(wanted[0] or "text")}
+        if not (file.suffix in (".csv", ".tsv") or by_position or headed.intersection(names)):
+            texts = ((number, [line.rstrip("\r\n")]) for number, line in enumerate(lines, 1))
+            return Table(file.name, ["text"], _in_blocks(texts), notes, "line")
+
+    parser = delimited.Parser(separator)
+    rows = (row for row in parser.rows(lines) if row[1])
+    header, blocks = _under_header(_in_blocks(rows), known, file.name, notes)
+
+    def mended() -> Iterator[list[Row]]:
+        width, rejoined = len(header.names), 0
+        for block in blocks:
+            delimited.check_quotes(block, separator, file.name)
+            rejoined += delimited.rejoin(block, width, separator, file.name)
+            yield [(number, (cells + [""] * width)[:width]) for number, cells in block]
+        if count := rejoined + parser.literal_lines:
+            notes.append(note("literal_lines", count=count))
+
+    return Table(file.name, header.names, mended(), notes, "line")
+
+
+def _under_header(
+    blocks: Iterator[list[Row]], known: set[str], name: str, notes: list[Note]
+) -> tuple[Header, Iterator[list[Row]]]:
+    first = next(blocks, [])
+    if not any(cell.strip() for _, cells in first for cell in cells):
+        raise InputError(f"{name} is empty. It needs rows of text.")
+    header = find_header(first, known)
+    if len(header.names) > limits.MOST_COLUMNS:
+        raise InputError(f"{name} has over {limits.MOST_COLUMNS:,} columns. Save fewer.")
+    if header.titles:
+        notes.append(note("titles", count=header.titles))
+    if not header.certain:
+        notes.append(note("header", names=header.names) if header.present else note("no_header"))
+    return header, filter(None, chain([first[header.first_row :]], blocks))
+
+
+def _in_blocks(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    block, characters = [], 0
+    for row in rows:
+        block.append(row)
+        characters += sum([len(cell) + 8 if isinstance(cell, str) else 8 for cell in row[1]])
+        if len(block) == _BLOCK_ROWS or characters > _BLOCK_CHARACTERS:
+            yield block
+            block, characters = [], 0
+    if block:
+        yield block

@@ -4,16 +4,23 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sentencepiece import SentencePieceProcessor
+from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
+from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers, processors
+from tokenizers.models import Unigram
+from transformers import PreTrainedTokenizerFast
 
 from toolkit.errors import InputError
+from toolkit.storage import write_bytes
 
 VOCABULARY = 8002
 UNKNOWN, PAD, CLS, SEP = range(4)
+_SPECIAL = {f"{name}_token": f"[{name.upper()}]" for name in ("unk", "pad", "cls", "sep", "mask")}
 _PIECES, _OLD_PIECES = "spiece.model", "tokenizer_78b3253a26.model"
 
 
 class KoBertTokenizer:
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         if (folder / _PIECES).exists():
             self._pieces = SentencePieceProcessor(model_proto=(folder / _PIECES).read_bytes())
             self._ids = list(range(len(self._pieces)))
@@ -32,3 +39,29 @@ class KoBertTokenizer:
             [CLS, *(self._ids[piece] for piece in pieces[: longest - 2]), SEP]
             for pieces in self._pieces.encode(list(texts))
         ]
+
+    def save(self, folder: Path, longest: int) -> None:
+        """Our files, and a tokenizer.json through which AutoTokenizer gives the same ids."""
+        for name in (_PIECES,) if (self._folder / _PIECES).exists() else (_OLD_PIECES, "vocab.txt"):
+            write_bytes(folder / name, (self._folder / name).read_bytes())
+        model = ModelProto.FromString(self._pieces.serialized_model_proto())
+        vocabulary = [(f"[unused{number}]", 0.0) for number in range(VOCABULARY)]
+        for number, piece in zip(self._ids, model.pieces, strict=True):
+            vocabulary[number] = (piece.piece, piece.score)
+        vocabulary[: len(_SPECIAL)] = [(piece, 0.0) for piece in _SPECIAL.values()]
+
+        tokenizer = Tokenizer(Unigram(vocabulary, UNKNOWN))
+        tokenizer.normalizer = normalizers.Sequence(
+            [
+                normalizers.Precompiled(model.normalizer_spec.precompiled_charsmap),
+                normalizers.Replace(Regex(" +"), " "),
+                normalizers.Strip(),
+            ]
+        )
+        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+        tokenizer.post_processor = processors.TemplateProcessing(
+            single="[CLS] $A [SEP]", special_tokens=[("[CLS]", CLS), ("[SEP]", SEP)]
+        )
+        PreTrainedTokenizerFast(
+            tokenizer_object=tokenizer, model_max_length=longest, **_SPECIAL
+        ).save_pretrained(folder)

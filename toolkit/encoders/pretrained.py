@@ -1,24 +1,25 @@
 """Any transformers encoder as a classifier of token ids."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import save
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 from transformers.utils import logging
 
 from toolkit.encoders import kobert
-from toolkit.encoders.hub import model_folder
+from toolkit.encoders.folder import model_files, model_folder
 from toolkit.encoders.shortcuts import take_shortcuts
 from toolkit.errors import InputError
-from toolkit.storage import digest_files
+from toolkit.storage import write_bytes
 from toolkit.training.tokens import Tokens
 
 MOST_TOKENS = 512
-_MODEL_FILES = {".json", ".txt", ".model", ".safetensors", ".bin"}
 
 
 class EncoderClassifier(nn.Module):
@@ -41,6 +42,7 @@ class PretrainedEncoder:
 
     def __init__(self, name: str) -> None:
         self.folder = model_folder(name)
+        self.files = model_files(self.folder)
         try:
             with _quietly():
                 self._tokenize, self.pad_id, self.longest = _open_tokenizer(self.folder)
@@ -52,41 +54,68 @@ class PretrainedEncoder:
             reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
             raise InputError(f"{name} does not load as a text encoder: {reason}.") from error
 
-    def fingerprint(self) -> str:
-        return digest_files(*sorted(p for p in self.folder.iterdir() if p.suffix in _MODEL_FILES))
-
     def encode(self, texts: Sequence[str]) -> Tokens:
         return Tokens.from_lists(self._tokenize(texts, self.longest))
 
     def classifier(self, classes: int) -> EncoderClassifier:
         """The pretrained weights under a new head."""
+        model = self.trained(num_labels=classes)
+        # A checkpoint may bring a head that has learnt from other labels.
+        for name, module in model.network.named_modules():
+            in_body = name.startswith(f"{model.network.base_model_prefix}.")
+            if isinstance(module, nn.Linear) and not in_body:
+                nn.init.normal_(module.weight, std=0.02)
+                if module.bias is not None:
+                    nn.init.zeros_(module.bias)
+        return model
+
+    def save(self, model: EncoderClassifier, folder: Path, classes: Sequence[str]) -> None:
+        """As plain transformers would, with the tokenizer."""
+        config = model.network.config
+        config.id2label = dict(enumerate(classes))
+        config.label2id = {label: number for number, label in enumerate(classes)}
+        config.architectures, config.problem_type = [type(model.network).__name__], None
+        write_bytes(folder / "config.json", config.to_json_string().encode())
+        weights = {name: tensor.contiguous() for name, tensor in model.network.state_dict().items()}
+        write_bytes(folder / "model.safetensors", save(weights, {"format": "pt"}))
+        self._tokenize.save(folder, self.longest)
+
+    def trained(self, **options: Any) -> EncoderClassifier:
+        """The folder's weights, with the head that it holds."""
         with _quietly():
             network, loaded = AutoModelForSequenceClassification.from_pretrained(
                 self.folder,
-                num_labels=classes,
                 pad_token_id=self.pad_id,
                 dtype=torch.float32,
                 ignore_mismatched_sizes=True,
                 output_loading_info=True,
                 trust_remote_code=False,
+                weights_only=True,
+                **options,
             )
         # transformers fills whatever it did not find with random numbers, and only logs it.
         random = {*loaded["missing_keys"], *(key for key, *_ in loaded["mismatched_keys"])}
         body = f"{network.base_model_prefix}."
         if lost := sorted(key for key in random if key.startswith(body) and "pooler" not in key):
             raise InputError(f"its weights do not hold {lost[0]}")
-        # A checkpoint may bring a head that has learnt from other labels.
-        for name, module in network.named_modules():
-            if isinstance(module, nn.Linear) and not name.startswith(body):
-                nn.init.normal_(module.weight, std=0.02)
-                if module.bias is not None:
-                    nn.init.zeros_(module.bias)
         take_shortcuts(network)
         return EncoderClassifier(network)
 
 
-def _open_tokenizer(folder: Path) -> tuple[Callable[[Sequence[str], int], Any], int, int]:
-    """A function from texts and a length limit to ids, the padding's id, and the model's limit."""
+@dataclass(frozen=True)
+class _HubTokenizer:
+    tokenizer: Any
+
+    def __call__(self, texts: Sequence[str], longest: int) -> Any:
+        return self.tokenizer(list(texts), truncation=True, max_length=longest)["input_ids"]
+
+    def save(self, folder: Path, longest: int) -> None:
+        self.tokenizer.model_max_length = longest
+        self.tokenizer.save_pretrained(folder)
+
+
+def _open_tokenizer(folder: Path) -> tuple[_HubTokenizer | kobert.KoBertTokenizer, int, int]:
+    """The tokenizer, the padding's id, and the most tokens that the model takes."""
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     positions = getattr(config, "max_position_embeddings", MOST_TOKENS)
     # RoBERTa's family numbers its positions from 2.
@@ -101,10 +130,11 @@ def _open_tokenizer(folder: Path) -> tuple[Callable[[Sequence[str], int], Any], 
     if tokenizer.pad_token_id is None:
         raise InputError("its tokenizer has no padding token")
 
-    def tokenize(texts: Sequence[str], limit: int) -> Any:
-        return tokenizer(list(texts), truncation=True, max_length=limit)["input_ids"]
-
-    return tokenize, tokenizer.pad_token_id, min(longest, tokenizer.model_max_length)
+    return (
+        _HubTokenizer(tokenizer),
+        tokenizer.pad_token_id,
+        min(longest, tokenizer.model_max_length),
+    )
 
 
 @contextmanager

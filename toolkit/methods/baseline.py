@@ -8,13 +8,15 @@ from torch.nn import functional as F
 
 from toolkit.encoders.pretrained import PretrainedEncoder
 from toolkit.errors import InputError
-from toolkit.methods.neural import NeuralClassifier, remembering
-from toolkit.methods.protocol import Classifier, Examples, Method, Setup, Unavailable
-from toolkit.storage import digest
+from toolkit.methods.neural import NeuralClassifier, NeuralScorer, remembering
+from toolkit.methods.protocol import Classifier, Examples, Method, Scorer, Setup, Unavailable
+from toolkit.storage import digest, digest_files
 from toolkit.training.batching import LabelledBatches, steps_per_epoch
 from toolkit.training.embedding_rows import only_rows_in_use
 from toolkit.training.loop import Adam, fit
+from toolkit.training.runtime import Runtime
 from toolkit.training.schedule import Schedule
+from toolkit.words import Note, note
 
 KOBERT = "skt/kobert-base-v1"
 STAND_IN = "google-bert/bert-base-multilingual-cased"
@@ -47,8 +49,10 @@ class Baseline:
         self.setup, self.encoder = setup, PretrainedEncoder(name)
         self.encode = remembering(self.encoder.encode)
         self.model, self.source = true_name(name), name
-        self.fingerprint = digest(self.encoder.fingerprint(), asdict(SETTINGS))
-        self.notes: list[str] = []
+        self.files = self.encoder.files
+        self.fingerprint = digest(digest_files(*self.files), asdict(SETTINGS))
+        self.preparation: str | None = None
+        self.notes: list[Note] = []
 
     def prepare(self) -> None:
         """It reads no unlabelled text, and each cell maps the weights from disk anew."""
@@ -69,7 +73,7 @@ class Baseline:
                 pad_id=pad_id,
                 seed=seed,
             )
-            fit(
+            rates = fit(
                 model,
                 batches.batch_at,
                 F.cross_entropy,
@@ -80,9 +84,12 @@ class Baseline:
                 seed=seed,
                 description=f"Fine-tuning {self.model}",
             )
-        facts = {"steps": steps, "n_unlabeled": 0}
         return NeuralClassifier(
-            model, self.encode, pad_id, self.setup.runtime, facts, self.encoder.longest
+            NeuralScorer(model, self.encode, pad_id, self.setup.runtime, self.encoder.longest),
+            steps,
+            n_unlabeled=0,
+            details=lambda _: {"rates": {"fine_tuning": rates}},
+            save=lambda folder, classes: self.encoder.save(model, folder, classes),
         )
 
 
@@ -97,7 +104,9 @@ def create(setup: Setup) -> Method:
         try:
             return Baseline(setup.baseline, setup)
         except InputError as error:
-            raise InputError(f"{error} Check --baseline.") from error
+            raise InputError(
+                f"{error} Check --baseline: a hub model's name, or a folder."
+            ) from error
 
     # A run that began with one of the two goes on with it, so that its curve stays one model's.
     defaults = [KOBERT, STAND_IN]
@@ -109,13 +118,11 @@ def create(setup: Setup) -> Method:
             reasons.append(str(error))
             continue
         if name == STAND_IN:
-            baseline.notes.append(
-                f"KoBERT could not be had, so the baseline is {baseline.model}, which is weaker in "
-                f"Korean. {''.join(reasons)} For KoBERT, give its folder with --baseline and a new "
-                "--out."
-            )
+            baseline.notes.append(note("stand_in", model=baseline.model, reason="".join(reasons)))
         return baseline
-    raise Unavailable(
-        f"The baseline is missing. {' '.join(reasons)} To add it, run the same command again "
-        "with access to huggingface.co, or with --baseline and an encoder's folder."
-    )
+    raise Unavailable(note("no_baseline", reason=" ".join(reasons)))
+
+
+def load(folder: Path, runtime: Runtime) -> Scorer:
+    encoder = PretrainedEncoder(str(folder))
+    return NeuralScorer(encoder.trained(), encoder.encode, encoder.pad_id, runtime, encoder.longest)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from torch import nn
 
@@ -16,17 +17,16 @@ Encode = Callable[[Sequence[str]], Tokens]
 
 def remembering(encode: Encode) -> Encode:
     """Every cell scores the same texts, so they are tokenised once."""
-    remembered = lru_cache(maxsize=3)(encode)
+    remembered = lru_cache(maxsize=4)(encode)
     return lambda texts: remembered(tuple(texts))
 
 
 @dataclass
-class NeuralClassifier:
+class NeuralScorer:
     network: nn.Module
     encode: Encode
     pad_id: int
     runtime: Runtime
-    facts: dict[str, int]
     longest: int | None = None
 
     def scores(self, texts: Sequence[str]) -> Scores:
@@ -34,3 +34,20 @@ class NeuralClassifier:
         return class_scores(
             self.network, tokens, pad_id=self.pad_id, runtime=self.runtime, longest=self.longest
         )
+
+
+@dataclass
+class NeuralClassifier:
+    scorer: NeuralScorer
+    steps: int
+    n_unlabeled: int
+    details: Callable[..., dict[str, Any]]
+    save: Callable[..., None]
+
+    @property
+    def facts(self) -> dict[str, int]:
+        size = sum(weight.nbytes for weight in self.scorer.network.parameters())
+        return {"steps": self.steps, "n_unlabeled": self.n_unlabeled, "model_bytes": size}
+
+    def scores(self, texts: Sequence[str]) -> Scores:
+        return self.scorer.scores(texts)

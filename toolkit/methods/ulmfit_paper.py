@@ -1,11 +1,13 @@
 """ULMFiT with the stages and settings of Howard and Ruder (2018), and nothing added."""
 
 from toolkit.methods.protocol import Method, Setup
-from toolkit.methods.ulmfit import Ulmfit
+from toolkit.methods.ulmfit import Ulmfit, load
 from toolkit.ulmfit.adapt import Adaptation
 from toolkit.ulmfit.classifier import Head
 from toolkit.ulmfit.finetune import FineTuning
 from toolkit.ulmfit.objective import Context
+
+__all__ = ["create", "load"]
 
 STAGE_2 = Adaptation(
     peak=4e-3,

@@ -2,26 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from toolkit.methods import ulmfit
-from toolkit.methods.protocol import Classifier, Examples, Method, Scores, Setup
+from toolkit.methods.protocol import Classifier, Examples, Method, Scorer, Scores, Setup
 from toolkit.ngrams.features import within
 from toolkit.ngrams.linear import Blend, Linear, fit_linear
 from toolkit.storage import digest
+from toolkit.training.runtime import Runtime
 
 BLEND = Blend()
 
 
 @dataclass
 class _Blended:
-    network: Classifier
+    network: Scorer
     linear: Linear
-    facts: dict[str, int]
 
     def scores(self, texts: Sequence[str]) -> Scores:
         return self.network.scores(texts) + self.linear.scores(texts)
+
+
+@dataclass
+class _Fitted(_Blended):
+    network: Classifier
+    facts: dict[str, int]
+
+    def details(self, held_out: Sequence[str]) -> dict[str, Any]:
+        return self.network.details(held_out)
+
+    def save(self, folder: Path, classes: Sequence[str]) -> None:
+        self.network.save(folder, classes)
+        self.linear.save(folder)
 
 
 class UlmfitPlus:
@@ -30,10 +45,11 @@ class UlmfitPlus:
     def __init__(self, setup: Setup) -> None:
         self.unlabeled, self.ulmfit = setup.unlabeled or [], ulmfit.create(setup)
         self.source, self.notes = self.ulmfit.source, self.ulmfit.notes
+        self.files, self.preparation = self.ulmfit.files, self.ulmfit.preparation
         self.fingerprint = digest(self.ulmfit.fingerprint, asdict(BLEND))
 
-    def prepare(self) -> None:
-        self.ulmfit.prepare()
+    def prepare(self) -> Path | None:
+        return self.ulmfit.prepare()
 
     def fit(self, examples: Examples, seed: int) -> Classifier:
         network, others = self.ulmfit.fit(examples, seed), self._others(examples, seed)
@@ -41,7 +57,8 @@ class UlmfitPlus:
         linear = fit_linear(examples.texts, examples.labels, others, logits, BLEND)
         read = max(network.facts["n_unlabeled"], len(others))
         facts = network.facts | {"n_unlabeled": read, "n_pseudo_labeled": len(others)}
-        return _Blended(network, linear, facts)
+        facts["model_bytes"] += sum(array.nbytes for array in linear.arrays().values())
+        return _Fitted(network, linear, facts)
 
     def _others(self, examples: Examples, seed: int) -> list[str]:
         """A sample of the unlabelled texts that this cell has no label for."""
@@ -54,3 +71,7 @@ class UlmfitPlus:
 
 def create(setup: Setup) -> Method:
     return UlmfitPlus(setup)
+
+
+def load(folder: Path, runtime: Runtime) -> Scorer:
+    return _Blended(ulmfit.load(folder, runtime), Linear.load(folder))

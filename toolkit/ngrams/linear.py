@@ -2,13 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save
 from scipy.special import softmax
 
 from toolkit.ngrams.features import Vocabulary
 from toolkit.ngrams.ridge import Matrix, ridge
+from toolkit.storage import write_bytes
 from toolkit.training.tokens import Integers
+
+_FILE = "ngrams.safetensors"
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,18 @@ class Linear:
         """To be added to the network's logits."""
         scores: Matrix = self.vocabulary.features(texts) @ self.weights
         return scores
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        grams, weights = self.vocabulary.grams.to_numpy(), np.ascontiguousarray(self.weights)
+        return {"grams": grams, "idf": self.vocabulary.idf, "weights": weights}
+
+    def save(self, folder: Path) -> None:
+        write_bytes(folder / _FILE, save(self.arrays()))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        arrays = load_file(folder / _FILE)
+        return cls(Vocabulary(pd.Index(arrays["grams"]), arrays["idf"]), arrays["weights"])
 
 
 def fit_linear(

@@ -1,118 +1,150 @@
 """Running the cells that a folder still lacks."""
 
-import gc
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+import time
+import traceback
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
 
 from toolkit import progress
 from toolkit.data.draws import distinct_sizes, draw
 from toolkit.data.split import Split
-from toolkit.errors import InputError
-from toolkit.methods import create_method
-from toolkit.methods.protocol import Method, Setup, Unavailable
+from toolkit.errors import CellsFailed, InputError
 from toolkit.storage import claim_folder
-from toolkit.sweep.cell import run_cell
-from toolkit.sweep.folder import MANIFEST, Cell, Run
+from toolkit.sweep import manifest
+from toolkit.sweep.folder import MANIFEST, Cell, Outcome, RunFolder
 from toolkit.sweep.inputs import Inputs
-from toolkit.sweep.manifest import describe_inputs, earlier_methods, method_records
 from toolkit.sweep.recipe import Recipe
-from toolkit.training.runtime import select_runtime
+from toolkit.words import Note, english, note
+
+if TYPE_CHECKING:
+    from toolkit.sweep.dispatch import Dispatch
+
+_SECONDS_BETWEEN_REPORTS = 30
 
 
-def sweep(recipe: Recipe, inputs: Inputs, run: Run, on_change: Callable[[Run], object]) -> None:
-    """Check everything, then train. `on_change` is called whenever the folder has news."""
-    runtime = select_runtime(recipe.device)
-    setup = Setup(runtime, inputs.unlabeled, recipe.lm, recipe.baseline, recipe.epochs)
+def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], object]) -> None:
+    """Check everything, then train. `report` is called when the folder has news."""
     split = inputs.split
-
-    def publish() -> None:
-        run.save_table("results", run.results)
-        on_change(run)
-
-    with claim_folder(run.folder, MANIFEST):
-        earlier = earlier_methods(run, recipe, inputs)
-        methods, missing = _create_methods(recipe, setup, earlier)
-        records = method_records(run, earlier, methods)
-
-        finished = run.finished_cells()
+    with claim_folder(run.folder, MANIFEST), ExitStack() as stack:
+        earlier, finished = manifest.earlier_methods(run, recipe, inputs), run.finished_cells()
         sizes = distinct_sizes(split.pool, recipe.sizes, {cell.size for cell in finished})
-        notes = list(inputs.notes)
-        if repeats := [str(size) for size in recipe.sizes if size not in sizes]:
-            notes.append(f"Sizes not run, as another draws the same rows: {', '.join(repeats)}.")
         # Seed by seed and cheap methods first, so that whole curves exist early.
         cells = [
             Cell(name, size, seed)
             for seed in range(recipe.seeds)
-            for name in methods
+            for name in recipe.methods
             for size in sizes
         ]
+        # A method that is finished, and asked for as before, is not even loaded.
+        needed = {cell.method for cell in cells if cell not in finished}
+        needed |= {n for n in recipe.methods if not manifest.asked_alike(earlier.get(n), recipe)}
+        dispatch, records = None, earlier
+        missing: list[Note] = []
+        if needed:
+            from toolkit.sweep.dispatch import Dispatch  # and with it torch
+
+            dispatch = Dispatch(recipe, inputs, needed, earlier)
+            records = manifest.method_records(run, recipe, earlier, dispatch.methods)
+            missing = dispatch.missing
+            cells = [c for c in cells if c.method in dispatch.methods or c.method not in needed]
+        if not cells:
+            raise InputError(" ".join(map(english.note, missing)))
+        waiting = [cell for cell in cells if cell not in finished]
+        outcomes = stack.enter_context(dispatch.running(waiting)) if dispatch and waiting else ()
+
+        notes = list(inputs.notes)
+        if repeats := [str(size) for size in recipe.sizes if size not in sizes]:
+            notes.append(note("sizes_skipped", sizes=repeats))
+        record = manifest.describe_inputs(recipe, inputs) | {"methods": records, "notes": notes}
+        record |= {"missing": missing, "planned": [cell.name for cell in cells]}
+        _announce(record, split, run, waiting, dispatch)
+        if not waiting and manifest.is_current(run, record):
+            return
         run.save_manifest(
-            describe_inputs(recipe, inputs)
-            | {"hardware": runtime.description, "methods": records, "missing": missing}
-            | {"notes": notes, "planned": [cell.name for cell in cells]}
+            record | {"hardware": dispatch.place if dispatch else run.manifest["hardware"]}
         )
         for name, rows in split.parts.items():
             run.save_table(f"split/{name}", rows)
+        _collect(outcomes, waiting, records, split, run, report)
 
-        waiting = [cell for cell in cells if cell not in finished]
-        progress.say(
-            f"{len(split.classes):,} classes; {len(split.pool):,} pool, "
-            f"{len(split.validation):,} validation and {len(split.test):,} test rows. "
-            f"{len(waiting)} of {len(cells)} cells to run on {runtime.description}, in {run.folder}"
+    if failed := [name for name in run.failures if name in record["planned"]]:
+        raise CellsFailed(
+            f"{len(failed)} of {len(cells)} cells failed: {english.listing(failed)}. The rest are "
+            f"in {run.report}, and the same command tries these again."
         )
-        for note in [*missing, *(note for m in methods.values() for note in m.notes), *notes]:
-            progress.warn(note)
-        publish()
 
-        prepared = set()
-        for number, cell in enumerate(waiting, 1):
-            method = methods[cell.method]
-            if cell.method not in prepared:
-                method.prepare()
-                prepared.add(cell.method)
-            result = _finish(cell, method, split, run, runtime.description)
-            publish()
+
+def _announce(
+    record: dict[str, Any],
+    split: Split,
+    run: RunFolder,
+    waiting: Sequence[Cell],
+    dispatch: "Dispatch | None",
+) -> None:
+    progress.say(
+        f"{len(split.classes):,} classes; {len(split.pool):,} pool, "
+        f"{len(split.validation):,} validation and {len(split.test):,} test rows. "
+        f"{len(waiting)} of {len(record['planned'])} cells to run"
+        f"{f' on {dispatch.place}' if dispatch else ''}, in {run.folder}"
+    )
+    for stored in [*manifest.warnings_of(record), *record["notes"]]:
+        progress.warn(english.note(stored))
+
+
+def _collect(
+    outcomes: Iterable[tuple[Cell, Outcome | Exception]],
+    waiting: Sequence[Cell],
+    records: dict[str, Any],
+    split: Split,
+    run: RunFolder,
+    report: Callable[[], object],
+) -> None:
+    left, started = list(waiting), time.monotonic()
+    busy = 0.0  # the seconds that this call's cells took, together
+    run.save_table("results", run.results)
+    report()
+    reported, stale = time.monotonic(), False
+    try:
+        for cell, outcome in outcomes:
+            left.remove(cell)
+            model, stale = records[cell.method]["model"], True
+            done = len(waiting) - len(left)
+            title = f"[{done}/{len(waiting)}] {model}, size {cell.size}, seed {cell.seed}"
+            if isinstance(outcome, Exception):
+                error = f"{type(outcome).__name__}: {outcome}".partition("\n")[0]
+                run.save_failure(cell, error, "".join(traceback.format_exception(outcome)))
+                progress.warn(f"{title} failed. {error}")
+                continue
+            run.save_table(f"draws/{cell.size}-{cell.seed}", draw(split.pool, cell.size, cell.seed))
+            run.save_cell(cell, model, outcome, split.test)
+            run.save_table("results", results := run.results)
+            result = outcome.result
+            busy += result["seconds"]
+            at_once = max(1.0, busy / (time.monotonic() - started))
             progress.say(
-                f"[{number}/{len(waiting)}] {method.model}, size {cell.size}, seed {cell.seed}: "
-                f"macro-F1 {result['macro_f1']:.1%}, accuracy {result['accuracy']:.1%}, "
-                f"{result['seconds']:.1f} s{_time_left(run, waiting[number:])}"
+                f"{title}: macro-F1 {result['macro_f1']:.1%}, accuracy {result['accuracy']:.1%}, "
+                f"{result['seconds']:.1f} s{_time_left(results, left, at_once)}"
             )
+            # A report takes longer than a small cell, so it waits for a whole curve or a while.
+            curve_done = not any((c.method, c.seed) == (cell.method, cell.seed) for c in left)
+            first_curve = curve_done and cell.seed == 0
+            if first_curve or time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
+                report()
+                reported, stale = time.monotonic(), False
+    finally:
+        if stale:
+            report()
 
 
-def _time_left(run: Run, waiting: list[Cell]) -> str:
+def _time_left(results: pd.DataFrame, waiting: Sequence[Cell], at_once: float) -> str:
     """Judged by each cell's own size where that has run. Silent until every method has."""
-    results = run.results
     by_method = results.groupby("method")["seconds"].max().to_dict()
     by_size = results.groupby(["method", "size"], sort=False)["seconds"].mean().to_dict()
     if not waiting or any(cell.method not in by_method for cell in waiting):
         return ""
     seconds = sum(by_size.get((cell.method, cell.size), by_method[cell.method]) for cell in waiting)
-    return f"; about {timedelta(seconds=round(seconds))} left"
-
-
-def _create_methods(
-    recipe: Recipe, setup: Setup, earlier: Mapping[str, Any]
-) -> tuple[dict[str, Method], list[str]]:
-    """The methods that can run, and why the others cannot."""
-    methods, missing = {}, []
-    for name in recipe.methods:
-        earlier_model = earlier[name]["model"] if name in earlier else None
-        try:
-            methods[name] = create_method(name, replace(setup, earlier_model=earlier_model))
-        except Unavailable as reason:
-            missing.append(str(reason))
-    if not methods:
-        raise InputError(" ".join(missing))
-    return methods, missing
-
-
-def _finish(cell: Cell, method: Method, split: Split, run: Run, hardware: str) -> dict[str, Any]:
-    drawn = draw(split.pool, cell.size, cell.seed)
-    run.save_table(f"draws/{cell.size}-{cell.seed}", drawn)
-    result, predictions = run_cell(cell, method, drawn, split)
-    run.save_cell(cell, result | {"hardware": hardware}, predictions)
-    # A Learner and its callbacks refer to each other, and hold the optimiser's gigabytes.
-    gc.collect()
-    return result
+    return f"; about {timedelta(seconds=round(seconds / at_once))} left"

@@ -3,13 +3,18 @@
 import platform
 from collections.abc import Mapping
 from importlib.metadata import version
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from toolkit.errors import InputError
-from toolkit.methods.protocol import Method
-from toolkit.sweep.folder import MANIFEST, Run
+from toolkit.storage import digest
+from toolkit.sweep.folder import MANIFEST, RunFolder
 from toolkit.sweep.inputs import Inputs
 from toolkit.sweep.recipe import Recipe
+from toolkit.words import Note
+
+if TYPE_CHECKING:
+    from toolkit.methods.protocol import Method
 
 _PACKAGES = ("toolkit", "torch", "fastai", "transformers", "sentencepiece", "scikit-learn")
 _HASHED = {
@@ -20,7 +25,7 @@ _HASHED = {
 }
 
 
-def earlier_methods(run: Run, recipe: Recipe, inputs: Inputs) -> dict[str, Any]:
+def earlier_methods(run: RunFolder, recipe: Recipe, inputs: Inputs) -> dict[str, Any]:
     """The records of the methods that have results here, which must be for these inputs."""
     if not (run.folder / MANIFEST).exists():
         return {}
@@ -36,7 +41,7 @@ def earlier_methods(run: Run, recipe: Recipe, inputs: Inputs) -> dict[str, Any]:
 
 
 def method_records(
-    run: Run, earlier: Mapping[str, Any], methods: Mapping[str, Method]
+    run: RunFolder, recipe: Recipe, earlier: Mapping[str, Any], methods: "Mapping[str, Method]"
 ) -> dict[str, Any]:
     records = dict(earlier)
     for name, method in methods.items():
@@ -46,7 +51,36 @@ def method_records(
             raise _refusal(run, f"{recorded['model']} as {name}, not {method.model}")
         if recorded["fingerprint"] != method.fingerprint:
             raise _refusal(run, f"other weights or settings for {name}")
+        records[name] = recorded | {"asked": _asked(recipe)}
     return records
+
+
+def asked_alike(record: Mapping[str, Any] | None, recipe: Recipe) -> bool:
+    """Whether the method's weights are named as before, and their files have not been touched."""
+    return record is not None and record.get("asked") == _asked(recipe)
+
+
+def _asked(recipe: Recipe) -> str:
+    names = [recipe.lm, recipe.baseline]
+    files = sorted(path for name in names if name for path in Path(name).glob("*.*"))
+    return digest(names, [(path.stat().st_size, path.stat().st_mtime_ns) for path in files])
+
+
+def is_current(run: RunFolder, record: Mapping[str, Any]) -> bool:
+    """Whether run.json says this already, and the files made from the cells are up to date."""
+    stored = run.manifest
+    if any(stored.get(key) != value for key, value in record.items() if key != "versions"):
+        return False
+    made = [run.report, run.folder / "results.csv"]
+    sources = [run.folder / name for name in (MANIFEST, "cells", "predictions")]
+    if not all(path.exists() for path in [*made, run.folder / "split" / "test.csv"]):
+        return False
+    return min(p.stat().st_mtime_ns for p in made) >= max(p.stat().st_mtime_ns for p in sources)
+
+
+def warnings_of(record: Mapping[str, Any]) -> list[Note]:
+    """What is missing from the comparison, or is not what was asked for."""
+    return [*record["missing"], *(n for m in record["methods"].values() for n in m["notes"])]
 
 
 def describe_inputs(recipe: Recipe, inputs: Inputs) -> dict[str, Any]:
@@ -63,7 +97,7 @@ def describe_inputs(recipe: Recipe, inputs: Inputs) -> dict[str, Any]:
     }
 
 
-def _refusal(run: Run, difference: str) -> InputError:
+def _refusal(run: RunFolder, difference: str) -> InputError:
     return InputError(
         f"{run.folder} holds results made with {difference}. "
         "Repeat the earlier settings, or choose another --out."

@@ -8,19 +8,21 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from toolkit.data.corpus import reading
+from toolkit.data.files import HUB_PREFIX
 from toolkit.data.sizes import Size, parse_sizes
 from toolkit.errors import InputError
-from toolkit.methods import METHODS
+from toolkit.methods import METHODS, check_method
+from toolkit.system import from_system
 
 
 class Recipe(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, str_min_length=1)
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: str
     data: str | None = None
     test: str | None = None
-    text_column: str = "text"
-    label_column: str = "label"
+    text_column: str | None = None
+    label_column: str | None = None
     sizes: list[Size] = parse_sizes("50..300")
     seeds: int = Field(3, ge=1, le=1000)
     methods: list[str] = ["tfidf", "ulmfit", "ulmfit-plus", "baseline"]
@@ -28,9 +30,33 @@ class Recipe(BaseModel):
     baseline: str | None = None
     unlabeled: str = "pool"
     epochs: int | None = Field(None, ge=1)
-    device: str = "auto"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    jobs: int | None = Field(None, ge=1, le=256)
+    scheduler: str | None = None
     metric: Literal["macro_f1", "accuracy"] = "macro_f1"
     plateau: float = Field(1.0, gt=0, lt=100)
+    target: float | None = Field(None, gt=0, lt=1)
+    lang: Literal["en", "ko"] = "en"
+
+    @field_validator("text_column", "label_column", mode="before")
+    @classmethod
+    def _name_column(cls, column: Any) -> Any:
+        return from_system(str(column)) if isinstance(column, str | int) else column
+
+    # In place of a least length, which pydantic cannot check on a path with undecoded bytes.
+    @field_validator(
+        "data", "test", "unlabeled", "lm", "baseline", "scheduler", "text_column", "label_column"
+    )
+    @classmethod
+    def _refuse_empty(cls, value: str | None) -> str | None:
+        if value == "":
+            raise ValueError("it is empty")
+        return value
+
+    @field_validator("lm", "baseline")
+    @classmethod
+    def _expand_home(cls, name: str | None) -> str | None:
+        return str(Path(name).expanduser()) if name and name.startswith("~/") else name
 
     @field_validator("sizes", mode="before")
     @classmethod
@@ -40,11 +66,7 @@ class Recipe(BaseModel):
     @field_validator("methods", mode="before")
     @classmethod
     def _order_methods(cls, methods: Any) -> list[str]:
-        names = _items(methods) or [""]
-        if unknown := [name for name in names if name not in METHODS]:
-            raise InputError(
-                f"There is no method {unknown[0]!r}. Choose from {', '.join(METHODS)}."
-            )
+        names = [check_method(name) for name in _items(methods) or [""]]
         return [name for name in METHODS if name in names]
 
 
@@ -62,12 +84,17 @@ def load_recipe(recipe: str | Path, **overrides: Any) -> Recipe:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from error
     _anchor_paths(settings, path.parent)
 
-    given = {name: value for name, value in overrides.items() if value is not None}
-    if "baseline" in given and "methods" in settings:
+    if overrides.get("baseline") is not None and "methods" in settings:
         # Naming an encoder asks for its curve, also from a recipe that has none.
         settings["methods"] = [*_items(settings["methods"]), "baseline"]
+    return checked({"name": path.stem, **settings}, overrides, path)
+
+
+def checked(settings: dict[str, Any], options: dict[str, Any], path: Path) -> Recipe:
+    """The settings from the file at `path`, under those options that are not None."""
+    given = {name: value for name, value in options.items() if value is not None}
     try:
-        return Recipe(**{"name": path.stem, **settings, **given})
+        return Recipe(**settings | given)
     except ValidationError as error:
         problem = error.errors()[0]
         if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
@@ -90,6 +117,8 @@ def _anchor_paths(settings: dict[str, Any], folder: Path) -> None:
     for name in ("data", "test", "unlabeled", "lm", "baseline"):
         value = settings.get(name)
         if not isinstance(value, str) or (name == "unlabeled" and value in ("pool", "none")):
+            continue
+        if value.startswith(HUB_PREFIX):
             continue
         path = folder / Path(value).expanduser()
         if name != "baseline" or path.is_dir():

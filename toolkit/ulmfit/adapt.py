@@ -62,6 +62,8 @@ def adapt(
             seed=seed,
             description="Stage 2",
         )
+    if not model.table.isfinite().all():  # and must not reach the cache
+        raise FloatingPointError("stage 2 diverged")
     model.facts = {"texts_read": len(tokens), "tokens_seen": steps * stream.tokens_per_step}
     model.facts["rates"] = trace
     return model

@@ -28,7 +28,7 @@ class Head:
 class TextClassifier(nn.Module):
     def __init__(self, encoder: Encoder, classes: int, head: Head) -> None:
         super().__init__()
-        self.encoder, self.nudge, self.settings = encoder, Nudge(), head
+        self.encoder, self.nudge, self.settings, self.classes = encoder, Nudge(), head, classes
         width = encoder.emb_sz * sum(map(bool, head.pooling))
         self.head = nn.Sequential(
             LinBnDrop(width, head.hidden, head.input_batch_norm, head.dropout, nn.ReLU()),
@@ -53,7 +53,7 @@ class TextClassifier(nn.Module):
             scores: Tensor = self.head(torch.cat(parts, 1))
         return scores
 
-    def pool(self, ids: Tensor, lengths: Tensor) -> tuple[Tensor, ...]:
+    def pool(self, ids: Tensor, lengths: Tensor, chunk: int | None = CHUNK) -> tuple[Tensor, ...]:
         """The parts that `Head.pooling` weighs.
 
         Texts are padded on the right and read in chunks, with the state carried over.
@@ -61,26 +61,33 @@ class TextClassifier(nn.Module):
         encoder = self.encoder
         vectors = encoder.drop_words(ids, self.nudge(encoder.embed(ids)))
         remaining = (lengths[:, None] - torch.arange(ids.shape[1], device=ids.device))[..., None]
-        state, rows = encoder.blank_state(len(ids)), torch.arange(len(ids), device=ids.device)
-        last = total = torch.zeros(len(ids), encoder.emb_sz, device=ids.device)
-        highest = torch.full_like(last, -torch.inf)
-        chunks = zip(vectors.split(CHUNK, 1), remaining.split(CHUNK, 1), strict=True)
-        for number, (chunk, left) in enumerate(chunks):
+        (piece, left), *rest = zip(
+            *(whole.split(chunk, 1) if chunk else [whole] for whole in (vectors, remaining)),
+            strict=True,
+        )
+        states, state = encoder.read(piece, encoder.blank_state(ids.shape[0]))
+        last, highest, total = _summarise(states, left)
+        rows = torch.arange(ids.shape[0], device=ids.device)
+        for piece, left in rest:
             # One long text should not cost a batch of them. Prediction keeps its shapes fixed,
             # and a GPU would lose more by waiting for the count than it saves.
-            if number and self.training and ids.is_cpu:
+            if self.training and ids.is_cpu:
                 unfinished = left[rows, 0, 0] > 0
                 if not unfinished.any():
                     break
                 rows = rows[unfinished]
                 state = [(hidden[:, unfinished], cell[:, unfinished]) for hidden, cell in state]
-                chunk, left = chunk[rows], left[rows]
-            states, state = encoder.read(chunk, state)
-            states = states.float()
-
-            last = last.index_add(0, rows, (states * (left == 1)).sum(1))
-            total = total.index_add(0, rows, (states * (left > 0)).sum(1))
-            peaks = states.masked_fill(left < 1, -torch.inf).amax(1)
+                piece, left = piece[rows], left[rows]
+            states, state = encoder.read(piece, state)
+            end, peaks, sums = _summarise(states, left)
+            last, total = last.index_add(0, rows, end), total.index_add(0, rows, sums)
             highest = highest.index_copy(0, rows, highest.index_select(0, rows).maximum(peaks))
         words, last_word = ((vectors * mask).sum(1) for mask in (remaining > 0, remaining == 1))
         return last, highest, total / lengths[:, None], words / lengths[:, None], last_word
+
+
+def _summarise(states: Tensor, left: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """A chunk's last state, maximum and sum. `left` counts a text's tokens from each place on."""
+    states = states.float()
+    peaks = states.masked_fill(left < 1, -torch.inf).amax(1)
+    return (states * (left == 1)).sum(1), peaks, (states * (left > 0)).sum(1)

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from toolkit.errors import InputError
-from toolkit.storage import read_json, write_bytes, write_json
+from toolkit.storage import digest_files, read_json, write_bytes, write_json
 from toolkit.ulmfit.encoder import Encoder, Shape
 from toolkit.ulmfit.tokenizer import Tokenizer
 
@@ -57,7 +57,11 @@ class LanguageModel(nn.Module):
         weights = {name: weight.detach().half() for name, weight in self.named_parameters()}
         write_bytes(folder / WEIGHTS, save(weights))
         write_bytes(folder / PIECES, self.tokenizer.serialized)
-        write_json(folder / CONFIG, {"format": FORMAT, "shape": asdict(self.shape), **self.facts})
+        checksum = digest_files(folder / WEIGHTS, folder / PIECES)
+        write_json(
+            folder / CONFIG,
+            {"format": FORMAT, "shape": asdict(self.shape), **self.facts, "checksum": checksum},
+        )
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -65,9 +69,19 @@ class LanguageModel(nn.Module):
             config = read_json(folder / CONFIG)
             if config.pop("format") > FORMAT:
                 raise InputError(f"{folder} was saved by a newer toolkit. Upgrade to open it.")
+            checksum = config.pop("checksum", None)
+            if checksum and checksum != digest_files(folder / WEIGHTS, folder / PIECES):
+                raise OSError("the files have changed")
             model = cls(Tokenizer((folder / PIECES).read_bytes()), Shape(**config.pop("shape")))
             model._take(load_file(folder / WEIGHTS))
-        except (OSError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        except (
+            OSError,
+            KeyError,
+            TypeError,
+            AttributeError,
+            RuntimeError,
+            SafetensorError,
+        ) as error:
             raise InputError(
                 f"{folder} is not a whole language model. Name a folder that "
                 "`toolkit pretrain` has finished."

@@ -1,0 +1,128 @@
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import torch
+from distributed import Client
+from runs import predictions
+
+from toolkit import InputError
+from toolkit.methods import baseline
+from toolkit.sweep import cluster, processes, worker
+from toolkit.training.runtime import Runtime
+
+ALL = {"methods": "tfidf,ulmfit,ulmfit-plus,baseline", "epochs": 8}
+
+
+@pytest.fixture
+def one_thread(sweep, monkeypatch):
+    """This process computes as a worker will: with one thread and the real settings."""
+    monkeypatch.setattr(baseline, "SETTINGS", baseline.Settings())
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@pytest.fixture
+def dask(tmp_path):
+    """A scheduler and two workers, each with a folder and a cache of its own."""
+    address, started = f"tcp://127.0.0.1:{free_port()}", {}
+    local = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
+    lines = {"scheduler": f"scheduler --port {address.rpartition(':')[2]} {local}"}
+    for name in ("one", "two"):
+        lines[name] = f"worker {address} --name {name} --no-nanny --nthreads 1 {local}"
+    with ExitStack() as stack:
+        for name, line in lines.items():
+            (home := tmp_path / name).mkdir()
+            started[name] = stack.enter_context(
+                subprocess.Popen(
+                    [sys.executable, "-m", "dask", *line.split()],
+                    cwd=home,
+                    env=os.environ | {"XDG_CACHE_HOME": str(home), "OMP_NUM_THREADS": "1"},
+                    stderr=subprocess.DEVNULL,
+                )
+            )
+            stack.callback(started[name].kill)
+        client = stack.enter_context(Client(address, timeout=60, set_as_default=False))
+        client.wait_for_workers(2, timeout=60)
+        yield SimpleNamespace(address=address, processes=started, client=client)
+
+
+def test_a_cluster_gives_the_local_predictions_though_a_worker_is_killed(
+    sweep, one_thread, dask, tiny_lm, tiny_bert
+):
+    def kill_one_at_work():
+        while not list(Path().glob("cluster/cells/ulmfit-*.json")):
+            time.sleep(0.01)
+        dask.processes["one"].kill()
+
+    # Under relative names, which mean nothing in the workers' folders.
+    weights = {"lm": shutil.copytree(tiny_lm, "lm"), "baseline": shutil.copytree(tiny_bert, "bert")}
+    threading.Thread(target=kill_one_at_work, daemon=True).start()
+    remote = sweep(**ALL, **weights, seeds=2, scheduler=dask.address, out="cluster")
+    assert dask.processes["one"].wait(5) == -9
+    assert set(remote.results["worker"]) == {"one", "two"}
+    assert len(list(Path().glob("*/toolkit/stage2/*"))) == 1
+    local = sweep(**ALL, **weights, seeds=2)
+    assert predictions(remote) == predictions(local)
+    assert remote.results["model"].equals(local.results["model"])
+
+
+def test_an_unreachable_scheduler_is_one_error_and_leaves_nothing(sweep, monkeypatch):
+    monkeypatch.setattr(cluster, "SECONDS_TO_CONNECT", 0.5)
+    with pytest.raises(InputError, match="No Dask scheduler answers"):
+        sweep(methods="tfidf", scheduler=f"tcp://127.0.0.1:{free_port()}")
+    assert not Path("run").exists()
+
+
+def test_processes_give_the_same_predictions_and_open_no_port(sweep, one_thread, monkeypatch):
+    ports, stop = [], processes.Processes.__exit__
+
+    def looking(workers, *rest):
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        ports.append([c for p in family for c in p.net_connections() if c.status == "LISTEN"])
+        stop(workers, *rest)
+
+    monkeypatch.setattr(processes.Processes, "__exit__", looking)
+    together = sweep(**ALL, jobs=2, out="together")
+    assert ports == [[]]
+    assert set(together.results["worker"]) == {"local-0", "local-1"}
+    assert predictions(together) == predictions(sweep(**ALL))
+
+
+def test_a_worker_with_other_settings_is_refused():
+    job = worker.Job("key", None, None, "cpu", None, {"tfidf": "another fingerprint"})
+    with pytest.raises(InputError, match="Install the same toolkit"):
+        worker.prepare(job, None, "tfidf")
+
+
+@pytest.mark.parametrize(
+    ("gigabytes", "cores", "jobs", "slots"),
+    [
+        (80, 16, None, [0, 1] * 4),
+        (15, 16, None, [0, 1] * 2),
+        (80, 2, None, [0, 1]),
+        (4, 8, 3, [0, 1, 0]),
+    ],
+)
+def test_cells_spread_over_the_cards(gigabytes, cores, jobs, slots, monkeypatch):
+    card = SimpleNamespace(total_memory=gigabytes * 2**30)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
+    monkeypatch.setattr(processes, "cpu_count", lambda: cores)
+    assert processes.cards_of_slots(Runtime(torch.device("cuda"), bf16=True), jobs) == slots

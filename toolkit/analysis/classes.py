@@ -1,0 +1,51 @@
+"""Scores by class, what is confused with what, and test labels that look wrong."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from toolkit.analysis.scores import Codes, Floats
+
+MOST_SUSPECTS, MOST_TO_LABEL = 20, 5
+LEAST_CONFIDENCE = 0.25  # a margin's rank among all of that model's
+
+
+@dataclass(frozen=True)
+class ByClass:
+    scores: pd.DataFrame  # label, test_rows, precision, recall, f1; the worst first
+    confusions: pd.DataFrame  # label, prediction, rows; every pair that occurs, the commonest first
+    label_next: list[str]
+
+
+def by_class(labels: pd.Index, truth: Codes, predicted: Codes) -> ByClass:
+    """`predicted` has a row a seed. Counts are means over the seeds."""
+    pairs = pd.DataFrame({"label": np.tile(truth, len(predicted)), "prediction": predicted.ravel()})
+    counts = pairs.value_counts() / len(predicted)
+    confusions = counts.rename("rows").reset_index()
+
+    def totals(rows: pd.DataFrame, column: str) -> Floats:
+        return np.bincount(rows[column], rows["rows"], len(labels)).astype(float)
+
+    hits = totals(confusions.query("label == prediction"), "label")
+    support, chosen = np.bincount(truth, minlength=len(labels)), totals(confusions, "prediction")
+    scores = pd.DataFrame(
+        {
+            "label": labels,
+            "test_rows": support,
+            "precision": hits / chosen.clip(1e-9),
+            "recall": hits / support.clip(1),
+            "f1": 2 * hits / (support + chosen).clip(1e-9),
+        }
+    )[support > 0].sort_values("f1", kind="stable", ignore_index=True)
+    weak = scores[scores["f1"] < scores["f1"].mean() - 0.005]
+    named = confusions.assign(**{c: labels[confusions[c]] for c in ("label", "prediction")})
+    return ByClass(scores, named, weak["label"].head(MOST_TO_LABEL).tolist())
+
+
+def suspects(truth: Codes, predicted: Codes, margins: Floats) -> Codes:
+    """The test rows to which every model gives the same other label, the surest first."""
+    agreed = (predicted == predicted[0]).all(0) & (predicted[0] != truth)
+    confidence = pd.DataFrame(margins).T.rank(pct=True).mean(axis=1).to_numpy()
+    rows = np.flatnonzero(agreed & (confidence >= LEAST_CONFIDENCE))
+    return np.asarray(rows[np.argsort(-confidence[rows], kind="stable")])

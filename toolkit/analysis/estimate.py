@@ -1,0 +1,95 @@
+"""Means and differences with 95% intervals over both the training draw and the test set."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from toolkit.analysis.scores import Floats, Score
+
+LEVEL = 0.95
+
+
+@dataclass(frozen=True)
+class Point:
+    """One method at one size."""
+
+    rows: int
+    per_class: float
+    scores: Mapping[int, Score]  # by seed
+
+    @property
+    def mean(self) -> float:
+        return float(np.mean([score.value for score in self.scores.values()]))
+
+    @property
+    def influence(self) -> Floats:
+        return np.asarray(np.mean([score.influence for score in self.scores.values()], axis=0))
+
+    @property
+    def assumed_variance(self) -> float:
+        """Between draws, where one seed cannot show it: that of a share among so many rows."""
+        return self.mean * (1 - self.mean) / self.rows
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+    p: float  # of a value this far from 0, if the truth were 0
+    seeds: int
+    seed_variance: float  # of one seed's value
+    test_variance: float
+
+
+def reach_of(seed_variance: float, test_variance: float, seeds: int) -> float:
+    """Half the width of the interval."""
+    variance, freedom = _pooled(seed_variance, test_variance, seeds)
+    return float(stdtrit(freedom, (1 + LEVEL) / 2)) * math.sqrt(variance)
+
+
+def _pooled(seed_variance: float, test_variance: float, seeds: int) -> tuple[float, float]:
+    """The variance of the mean, and Satterthwaite's degrees of freedom."""
+    of_seeds = seed_variance / seeds
+    variance = of_seeds + test_variance
+    known = seeds == 1 or of_seeds <= 1e-6 * variance
+    return variance, 1e6 if known else (seeds - 1) * (variance / of_seeds) ** 2
+
+
+def combine(terms: Sequence[tuple[float, Point]]) -> Estimate | None:
+    """A weighted sum of points, paired on the seeds that they share, if there are any."""
+    seeds = sorted(set.intersection(*(set(point.scores) for _, point in terms)))
+    if not seeds:
+        return None
+    values = [sum(w * point.scores[seed].value for w, point in terms) for seed in seeds]
+    influence = np.sum([w * p.scores[s].influence for w, p in terms for s in seeds], axis=0)
+    test_variance = float(np.square(influence / len(seeds)).sum())
+    if len(terms) > 1:
+        # As if two more rows had disagreed, or a handful of rows could pass for proof.
+        test_variance += 2 * (max(abs(weight) for weight, _ in terms) / len(influence)) ** 2
+    assumed = sum(weight**2 * point.assumed_variance for weight, point in terms)
+    seed_variance = float(np.var(values, ddof=1)) if len(seeds) > 1 else assumed
+
+    value, parts = float(np.mean(values)), (seed_variance, test_variance, len(seeds))
+    (variance, freedom), reach = _pooled(*parts), reach_of(*parts)
+    p = 2 * float(stdtr(freedom, -abs(value) / math.sqrt(variance))) if variance else 0.0
+    return Estimate(value, value - reach, value + reach, p, len(seeds), *parts[:2])
+
+
+def difference(first: Point, second: Point) -> Estimate | None:
+    return combine([(1, first), (-1, second)])
+
+
+def level_of(point: Point) -> Estimate:
+    """A point's score, under Wilson's interval, which stays honest near 100%."""
+    plain = combine([(1, point)])
+    assert plain is not None
+    share, reach = plain.value, plain.high - plain.value
+    # The squared normal quantile over the number of rows that would give this reach.
+    spread = share * (1 - share)
+    ratio = reach**2 / spread if spread > 1e-9 and reach else 1.96**2 / len(point.influence)
+    middle, half = share + ratio / 2, math.sqrt(ratio * max(0, spread) + ratio**2 / 4)
+    return replace(plain, low=(middle - half) / (1 + ratio), high=(middle + half) / (1 + ratio))

@@ -1,0 +1,162 @@
+"""Everything that a run folder has to say, from its saved predictions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from toolkit.analysis.classes import MOST_SUSPECTS, ByClass, by_class, suspects
+from toolkit.analysis.comparison import Comparison, Crossover, compare, crossover
+from toolkit.analysis.curves import Curve, Reach, best_on_validation, reach
+from toolkit.analysis.diagnosis import Diagnosis, diagnose
+from toolkit.analysis.estimate import Estimate, Point, difference, level_of
+from toolkit.analysis.extrapolation import Need, need_for
+from toolkit.analysis.plateau import Verdict, judge
+from toolkit.analysis.scores import Codes, Floats, score
+from toolkit.sweep.folder import Cell, RunFolder
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    method: str
+    per_class: float
+    validation: float
+    score: Estimate
+    enough: Reach  # to come within the plateau's threshold of that score
+    runner_up: str | None
+    lead: Estimate | None  # over the runner-up, on the test set
+
+
+@dataclass(frozen=True)
+class OfMethod:
+    method: str
+    model: str
+    verdict: Verdict | None
+    efficiency: Reach | None  # to reach the reference's score at its largest size
+    crossover: Crossover | None
+    need: Need | None
+    diagnosis: Diagnosis
+    details: dict[str, Any]
+
+
+class Findings:
+    def __init__(self, run: RunFolder, metric: str, plateau: float, target: float | None) -> None:
+        """`plateau` is in points; all scores are fractions."""
+        self.run, self.metric, self.threshold, self.target = run, metric, plateau / 100, target
+        self.manifest, self.results = run.manifest, run.results
+        counts = self.manifest["classes"]
+        self.labels = pd.Index(list(counts), dtype=object)
+        self.pool_rows = {label: n["pool"] for label, n in counts.items() if n["pool"]}
+        self.test = run.table("split/test", "text", "label")
+        self.truth: Codes = self.labels.get_indexer(self.test["label"])
+        self.cells = [Cell(*row) for row in self.results[["method", "size", "seed"]].to_numpy()]
+
+    def per_class(self, rows: float) -> float:
+        """The mean number of labels per class in a draw of so many rows."""
+        return float(rows / len(self.pool_rows))
+
+    @cached_property
+    def _predictions(self) -> tuple[Codes, Floats]:
+        """Classes and margins, with a row for each row of the results."""
+        predicted = np.empty((len(self.cells), len(self.truth)), np.int32)
+        margins = np.empty(predicted.shape, np.float32)
+        for row, cell in enumerate(self.cells):
+            saved = self.run.table(name := f"predictions/{cell.name}", "prediction", "margin")
+            numbers, names = saved["prediction"].factorize()
+            codes = self.labels.get_indexer(names)[numbers]
+            if len(codes) != len(self.truth) or codes.min() < 0:
+                raise self.run.damaged(name)
+            predicted[row], margins[row] = codes, saved["margin"].astype("float32[pyarrow]")
+        return predicted, margins
+
+    def _cells_of(self, method: str, rows: int) -> pd.DataFrame:
+        return self.results[(self.results["method"] == method) & (self.results["n_train"] == rows)]
+
+    @cached_property
+    def curves(self) -> dict[str, Curve]:
+        return self.curves_in(self.metric)
+
+    def curves_in(self, metric: str) -> dict[str, Curve]:
+        curves: dict[str, Curve] = {}
+        groups = self.results.groupby(["method", "model", "n_train"], sort=False)
+        for (method, model, rows), cells in groups:
+            scores = {
+                seed: score(self.truth, self._predictions[0][row], metric)
+                for row, seed in cells["seed"].items()
+            }
+            point = Point(int(rows), self.per_class(rows), scores)
+            curves.setdefault(method, Curve(method, model, [])).points.append(point)
+        return curves
+
+    @cached_property
+    def reference(self) -> Curve | None:
+        """The baseline, or in a run without one the cheapest method."""
+        if len(self.curves) < 2:
+            return None
+        return self.curves.get("baseline", next(iter(self.curves.values())))
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return compare(list(self.curves.values()), self.reference) if self.reference else []
+
+    @cached_property
+    def recommendation(self) -> Recommendation | None:
+        if not (best := best_on_validation(self.results, self.metric)):
+            return None
+        rows, means = best
+        first, *others = (self.curves[method] for method in means.index)
+        point, rival = first.at(rows), others[0].at(rows) if others else None
+        assert point is not None
+        return Recommendation(
+            first.method,
+            point.per_class,
+            float(means.iloc[0]),
+            level_of(point),
+            reach(first, point, self.threshold),
+            others[0].method if others else None,
+            difference(point, rival) if rival else None,
+        )
+
+    @cached_property
+    def methods(self) -> dict[str, OfMethod]:
+        return {method: self._of_method(curve) for method, curve in self.curves.items()}
+
+    def _of_method(self, curve: Curve) -> OfMethod:
+        last, reference = curve.points[-1], self.reference
+        cells = self._cells_of(curve.method, last.rows)
+        reads_pool = self.manifest["recipe"]["unlabeled"] == "pool" and cells["n_unlabeled"].any()
+        ran_out = reads_pool and 2 * last.rows > sum(self.pool_rows.values())
+        return OfMethod(
+            curve.method,
+            curve.model,
+            judge(curve, self.threshold, pool_ran_out=bool(ran_out)),
+            reach(curve, reference.points[-1]) if reference and curve is not reference else None,
+            crossover([row for row in self.comparisons if row.method == curve.method]),
+            need_for(curve, self.target) if self.target else None,
+            diagnose(cells, self.truth, self._predictions[0][cells.index], self.metric),
+            self.run.details(self.cells[cells.index[0]]),
+        )
+
+    @cached_property
+    def in_focus(self) -> Curve:
+        """The method whose classes are looked at."""
+        chosen = self.recommendation
+        return self.curves[chosen.method] if chosen else next(iter(self.curves.values()))
+
+    @cached_property
+    def classes(self) -> ByClass:
+        cells = self._cells_of(self.in_focus.method, self.in_focus.points[-1].rows)
+        return by_class(self.labels, self.truth, self._predictions[0][cells.index])
+
+    @cached_property
+    def suspects(self) -> pd.DataFrame:
+        """Judged by every method at its largest size. `row` counts the test set from 1."""
+        largest = self.results.groupby("method")["n_train"].transform("max")
+        predicted, margins = (a[self.results["n_train"] == largest] for a in self._predictions)
+        rows = suspects(self.truth, predicted, margins)
+        # No model can give a label that it never saw, so those rows prove nothing.
+        rows = rows[self.test["label"].iloc[rows].isin(self.pool_rows)][:MOST_SUSPECTS]
+        found = self.test.iloc[rows].assign(prediction=self.labels[predicted[0, rows]])
+        return found.assign(row=rows + 1)[["row", "text", "label", "prediction"]]

@@ -1,0 +1,71 @@
+"""toolkit train, toolkit predict and toolkit export"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import toolkit
+from toolkit.cli import options
+from toolkit.cli.options import option
+from toolkit.methods import METHODS
+
+
+def train(
+    context: typer.Context,
+    data: Annotated[str, option("FILE", "Labelled rows.")],
+    out: Annotated[str, option("DIR", "The model's folder.")],
+    method: Annotated[str, option("NAME", f"Of {', '.join(METHODS)}. Default: ulmfit.")] = "ulmfit",
+    size: Annotated[int | None, option("N", "Labels per class. Default: all.")] = None,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    lm: options.Lm = None,
+    baseline: options.Baseline = None,
+    unlabeled: options.Unlabeled = None,
+    epochs: options.Epochs = None,
+    seed: Annotated[int, option("N", "Default: 0.")] = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Train one classifier to keep, with a calibrated confidence and a model card."""
+    from toolkit import progress
+
+    with progress.showing():
+        model = toolkit.train(**context.params)
+    trial = model.record["held_out"]
+    print(
+        f"Macro-F1 {trial['macro_f1']:.1%} and accuracy {trial['accuracy']:.1%} on "
+        f"{trial['rows']:,} held-out rows. The model and its card are in {model.folder}"
+    )
+
+
+def predict(
+    context: typer.Context,
+    model: options.ModelFolder,
+    source: Annotated[
+        str | None,
+        typer.Argument(metavar="[FILE]", help="A table or lines. Default: standard input."),
+    ] = None,
+    text: Annotated[str | None, option("TEXT", "One text, in place of a file.")] = None,
+    out: Annotated[
+        str | None, option("FILE", "A .csv, .tsv or .xlsx file. Default: standard output.")
+    ] = None,
+    text_column: options.TextColumn = None,
+    device: options.Device = "auto",
+) -> None:
+    """Add a prediction and a confidence to each row."""
+    from toolkit import progress
+
+    piped = source is None and text is None and not sys.stdin.isatty()
+    context.params.update(source="-" if piped else source, out=out or "-")
+    with progress.showing(bars=False):
+        toolkit.predict(**context.params)
+
+
+def export(
+    context: typer.Context,
+    model: options.ModelFolder,
+    out: Annotated[str, option("DIR", "The folder for the graph and its tokenizer.")],
+    format: Annotated[str, option("onnx", "Default: onnx.")] = "onnx",
+) -> None:
+    """Write a ULMFiT or baseline model as ONNX, and check it against onnxruntime."""
+    print(toolkit.export(**context.params))

@@ -1,0 +1,54 @@
+"""Cells as text, and the names that people give their columns."""
+
+import math
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from toolkit.errors import InputError
+
+Row = tuple[int, list[Any]]  # its number in the source, and its cells
+
+CUSTOMARY = {
+    "text": "text texts sentence document review content comment message body title question "
+    "텍스트 문장 문서 내용 본문 리뷰 댓글 제목 질문 발화",
+    "label": "label labels class category target topic intent sentiment "
+    "라벨 레이블 분류 범주 카테고리 클래스 주제 의도 감정 감성 정답",
+}
+
+
+def text_key(text: str) -> str:
+    """The same for texts that differ only in spacing, letter case or Unicode form."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def is_customary(name: str, role: str) -> bool:
+    return text_key(name) in CUSTOMARY[role].split()
+
+
+def known_names(wanted: Iterable[str | None]) -> set[str]:
+    """The keys of cells that mark a header. A number may mean a position, and marks nothing."""
+    given = {text_key(name) for name in wanted if name and not name.isdecimal()}
+    return given.union(*(names.split() for names in CUSTOMARY.values()))
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if not pd.api.types.is_scalar(value):
+        raise InputError(
+            f"A cell holds a {type(value).__name__}. Give one text and one label a row."
+        )
+    if pd.isna(value):
+        return ""
+    # A workbook has no integers, and one gap turns a DataFrame's into floats.
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def is_number(text: str) -> bool:
+    try:
+        return math.isfinite(float(text))
+    except ValueError:
+        return False

@@ -1,0 +1,67 @@
+"""Where a grid of cells has its header, if it has one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from toolkit.data.cells import Row, is_number, text_key
+
+_HIGHEST_HEADER = 20  # rows from the top
+_LONGEST_NAME = 40
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]  # positions from 1, where the grid has no names
+    first_row: int  # the index in the grid at which the data starts
+    titles: int  # rows above the header, or above the data
+    present: bool
+    certain: bool
+
+
+def find_header(grid: Sequence[Row], known: set[str]) -> Header:
+    """`grid` is the start of a table, with some cell that is not blank."""
+    filled = [(place, cells) for place, (_, cells) in enumerate(grid) if _filled(cells)]
+    width = Counter(len(cells) for _, cells in reversed(filled)).most_common(1)[0][0]
+    usual = Counter(_filled(cells) for _, cells in filled).most_common(1)[0][0]
+    top = [cells for _, cells in filled[:_HIGHEST_HEADER]]
+
+    def names_in(cells: Sequence[str]) -> int:
+        return len(known.intersection(map(text_key, cells)))
+
+    def is_title(cells: Sequence[str]) -> bool:
+        return _filled(cells) < max(min(2, usual), usual / 2) and not names_in(cells[1:])
+
+    titles = next(
+        (number for number, cells in enumerate(top) if names_in(cells) > 1),
+        next((number for number, cells in enumerate(top) if not is_title(cells)), 0),
+    )
+    place, first = filled[titles]
+    below = [cells for _, cells in filled[titles + 1 :] if cells != first]
+    certain = names_in(first) > 0
+    if not (certain or _unlike(first, below)):
+        return Header([str(n + 1) for n in range(width)], place, titles, False, False)
+    # R writes row numbers without a name over them.
+    numbered = below and all(len(row) == len(first) + 1 and row[0].isdecimal() for row in below)
+    names = [name.strip() for name in [*[""] * bool(numbered), *first]]
+    return Header(names, place + 1, titles, True, certain)
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def _unlike(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a row of unfamiliar names stands out from the columns under it."""
+    if [cell for cell in first if cell] == [str(n) for n in range(max(2, _filled(first)))]:
+        return True  # as pandas names columns
+    if len(first) == 1 or max(map(len, first)) > _LONGEST_NAME:
+        return False
+    votes = []
+    for place, name in enumerate(map(text_key, first)):
+        column = [text_key(row[place]) for row in below if place < len(row) and row[place].strip()]
+        if name and column and all(map(is_number, column)):
+            votes.append(not is_number(name))
+        elif name and column and (name in column or 2 * len(set(column)) <= len(column)):
+            votes.append(name not in column)
+    return not votes or 2 * sum(votes) > len(votes)

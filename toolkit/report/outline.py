@@ -1,0 +1,133 @@
+"""The report's sections, in order."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import PurePath
+
+from toolkit.analysis.findings import Findings
+from toolkit.report import charts, numbers, tables
+from toolkit.report.command import command_for
+from toolkit.report.document import Block, Bullets, Document, Heading, Paragraph, Picture, Table
+from toolkit.report.sentences import Sentences
+from toolkit.system import printable
+from toolkit.words import Words
+
+_LONGEST_LINE = 2000
+
+
+def outline(found: Findings, words: Words) -> Document:
+    say, data = Sentences(found, words), found.manifest["recipe"]["data"]
+    name = "/".join(PurePath(data).parts[-2:]) if data else words("word.demo")
+    blocks: list[Block] = [
+        Paragraph(words("title.subject", data=name, classes=len(found.pool_rows)), "quiet"),
+        *(Paragraph(line, "warning") for line in say.warnings()),
+    ]
+    if found.curves:
+        for section in (_answer, _scores, _comparison, _fit, _classes, _cost):
+            blocks += section(found, say, words)
+    blocks += _basis(found, say, words)
+    if found.curves:
+        blocks += [Heading(words("title.every_class")), tables.classes(found, words)]
+    return Document(words("title.report"), words.language, list(map(_printable, blocks)))
+
+
+def _answer(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
+    if lines := say.answer():
+        yield Paragraph(lines[0], "lead")
+        yield Bullets(lines[1:])
+    yield Paragraph(say.sureness(), "quiet")
+    yield Picture("curves", words("caption.curves"), partial(charts.curves, found, words))
+
+
+def _scores(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
+    other = "accuracy" if found.metric == "macro_f1" else "macro_f1"
+    for metric, curves in ((found.metric, found.curves), (other, found.curves_in(other))):
+        yield Heading(words("title.scores", metric=words(f"word.{metric}")))
+        yield from tables.scores(curves, words)
+    if lines := say.others():
+        yield Heading(words("title.others"))
+        yield Bullets(lines)
+    yield Paragraph(words("caption.plateau", within=f"{100 * found.threshold:g}"), "quiet")
+
+
+def _comparison(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
+    if found.reference and found.comparisons:
+        yield Heading(words("title.comparison", other=found.reference.model))
+        yield tables.comparisons(found, words)
+        yield Paragraph(words("caption.comparison", count=len(found.comparisons)), "quiet")
+
+
+def _fit(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
+    yield Heading(words("title.fit"))
+    yield tables.diagnoses(found, words)
+    fits = dict.fromkeys(method.diagnosis.fit for method in found.methods.values())
+    yield from (Paragraph(words(f"advice.{fit}")) for fit in fits if fit != "sound")
+    yield Paragraph(words("caption.fit"), "quiet")
+
+
+def _classes(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
+    curve = found.in_focus
+    size = numbers.size(curve.points[-1].per_class)
+    yield Heading(words("title.classes", model=curve.model, size=size))
+    weak = found.classes.label_next
+    yield Paragraph(words("advice.label_next", labels=weak) if weak else words("advice.even"))
+    yield Picture("confusion", words("caption.confusion"), partial(charts.confusion, found, words))
+    if (pairs := tables.confused_pairs(found, words)).rows:
+        yield pairs
+    yield Heading(words("title.suspects"))
+    yield Paragraph(words("advice.suspects" if len(found.suspects) else "advice.no_suspects"))
+    if len(found.suspects):
+        yield tables.suspects(found, words)
+
+
+def _cost(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
+    yield Heading(words("title.cost"))
+    yield tables.costs(found, words)
+    yield Paragraph(words("caption.cost"), "quiet")
+    if not (schedules := tables.schedules(found, words)).rows:
+        return
+    yield Heading(words("title.training"))
+    staged = [method for method in found.methods.values() if "perplexity" in method.details]
+    for method in staged:
+        before, after = method.details["perplexity"]
+        yield Paragraph(words("basis.perplexity", model=method.model, before=before, after=after))
+    yield schedules
+    yield Paragraph(words("caption.schedules"), "quiet")
+    if staged:
+        shown = next((method for method in staged if method.method == "ulmfit"), staged[0])
+        draw = partial(charts.rates, shown.details["rates"], words)
+        yield Picture("rates", words("caption.rates", model=shown.model), draw)
+
+
+def _basis(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
+    manifest = found.manifest
+    parts = ("pool", "validation", "test")
+    rows = {part: sum(n[part] for n in manifest["classes"].values()) for part in parts}
+    source = manifest["recipe"]["unlabeled"]
+    hardware = dict.fromkeys(found.results.get("hardware", [manifest["hardware"]]))
+    versions = ", ".join(f"{name} {version}" for name, version in manifest["versions"].items())
+    yield Heading(words("title.basis"))
+    yield Bullets(
+        [
+            words("basis.split", **rows),
+            words(f"basis.unlabeled_{source if source in ('pool', 'none') else 'file'}"),
+            *say.notes(),
+            f"{'; '.join(hardware)}. {versions}.",
+        ]
+    )
+    yield Paragraph(words("basis.repeat"))
+    yield Paragraph(command_for(found), "code")
+
+
+def _printable(block: Block) -> Block:
+    match block:
+        case Table():
+            return replace(block, rows=[list(map(numbers.plain, row)) for row in block.rows])
+        case Bullets():
+            return Bullets([numbers.plain(item, _LONGEST_LINE) for item in block.items])
+        case Paragraph(style="code"):  # its spaces are part of a path
+            return replace(block, text=printable(block.text))
+        case Paragraph() | Heading():
+            return replace(block, text=numbers.plain(block.text, _LONGEST_LINE))
+    return block

@@ -1,0 +1,145 @@
+"""The findings in words, once for the terminal and every format."""
+
+from dataclasses import dataclass
+
+from toolkit.analysis.extrapolation import FARTHEST, LEAST_SIZES, LEAST_SPAN
+from toolkit.analysis.findings import Findings, OfMethod
+from toolkit.analysis.plateau import LEAST_GROWTH
+from toolkit.report import numbers
+from toolkit.sweep.manifest import warnings_of
+from toolkit.words import Words
+
+
+@dataclass(frozen=True)
+class Sentences:
+    findings: Findings
+    words: Words
+
+    @property
+    def metric(self) -> str:
+        return self.words(f"word.{self.findings.metric}")
+
+    def warnings(self) -> list[str]:
+        """What is missing from the comparison, or not what was asked for."""
+        found, say = self.findings, self.words
+        lines = [say.note(stored) for stored in warnings_of(found.manifest)]
+        planned, failures = found.manifest["planned"], found.run.failures
+        for error in dict.fromkeys(failures.values()):
+            cells = [name for name in failures if failures[name] == error]
+            lines.append(say("warning.failed", cells=cells, error=error))
+        if left := set(planned) - {cell.name for cell in found.cells} - set(failures):
+            lines.append(say("warning.unfinished", left=len(left), planned=len(planned)))
+        return lines
+
+    def notes(self) -> list[str]:
+        found = self.findings
+        lines = [self.words.note(stored) for stored in found.manifest["notes"]]
+        largest = max((size for size in found.results["size"] if size != "all"), default=0)
+        if short := [f"{label} ({n:,})" for label, n in found.pool_rows.items() if n < largest]:
+            lines.append(self.words("basis.short_classes", size=largest, labels=short))
+        return lines
+
+    def answer(self) -> list[str]:
+        """Which method, how many labels, whether more would pay, and how sure that is."""
+        found, say = self.findings, self.words
+        if not (chosen := found.recommendation):
+            return []
+        method, size = found.methods[chosen.method], numbers.size(chosen.per_class)
+        facts = {"model": method.model, "size": size, "metric": self.metric}
+        key = "answer.use" if chosen.runner_up else "answer.only"
+        lines = [say(key, score=numbers.score(chosen.score), **facts)]
+        if chosen.runner_up and (lead := chosen.lead):
+            state = "ahead" if lead.low > 0 else "behind" if lead.high < 0 else "level"
+            other = found.methods[chosen.runner_up].model
+            lines.append(say(f"answer.{state}", other=other, lead=numbers.change(say, lead)))
+
+        curve, enough = found.curves[chosen.method], chosen.enough
+        if len(curve.points) > 1 and enough.per_class and enough.low:
+            span = self._span(enough.low, enough.high, chosen.per_class)
+            within, count = f"{100 * found.threshold:g}", numbers.about(enough.per_class)
+            smallest = enough.per_class == curve.points[0].per_class
+            key = "answer.enough_at_once" if smallest else "answer.enough"
+            count = numbers.size(enough.per_class) if smallest else count
+            lines.append(say(key, count=count, span=span, within=within, size=size))
+        lines += filter(None, [self._need(method), self._efficiency(method), self._trend(method)])
+        return lines
+
+    def sureness(self) -> str:
+        found = self.findings
+        seeds = int(found.results.groupby(["method", "n_train"]).size().min())
+        key = "answer.sure" if seeds > 1 else "answer.one_seed"
+        return self.words(key, seeds=seeds, rows=len(found.truth))
+
+    def others(self) -> list[str]:
+        """What the answer leaves out."""
+        chosen, lines = self.findings.recommendation, []
+        for method in self.findings.methods.values():
+            if not (chosen and chosen.method == method.method):
+                lines += [self._trend(method), self._efficiency(method), self._need(method)]
+            lines.append(self._crossover(method))
+        return [line for line in lines if line]
+
+    def _span(self, low: float, high: float | None, farthest: float) -> str:
+        if high is None:
+            return self.words("word.open", low=numbers.about(low), high=numbers.size(farthest))
+        return self.words("word.span", low=numbers.about(low), high=numbers.about(high))
+
+    def _trend(self, method: OfMethod) -> str:
+        say, verdict = self.words, method.verdict
+        if verdict is None:
+            return say("trend.short", model=method.model, growth=LEAST_GROWTH)
+        gain = say(
+            "trend.gain",
+            gain=numbers.change(say, verdict.gain_per_doubling),
+            start=numbers.size(verdict.from_size),
+            end=numbers.size(verdict.to_size),
+            step=numbers.points(verdict.last_step_gain),
+        )
+        line = say(f"trend.{verdict.trend}", model=method.model, gain=gain)
+        if verdict.test_rows_needed is None:
+            return line
+        key = "rows" if verdict.test_rows_needed > len(self.findings.truth) else "seeds"
+        rows = numbers.about(verdict.test_rows_needed)
+        return f"{line} {say(f'trend.more_{key}', seeds=verdict.seeds_needed, rows=rows)}"
+
+    def _efficiency(self, method: OfMethod) -> str:
+        reference, reach = self.findings.reference, method.efficiency
+        if reference is None or reach is None:
+            return ""
+        points = self.findings.curves[method.method].points
+        first, last = points[0].per_class, points[-1].per_class
+        facts = {"model": method.model, "other": reference.model, "last": numbers.size(last)}
+        facts["size"] = numbers.size(reference.points[-1].per_class)
+        if reach.per_class is None or reach.low is None:
+            return self.words("efficiency.never", **facts)
+        if reach.high == first:
+            return self.words("efficiency.at_once", count=numbers.size(first), **facts)
+        span = self._span(reach.low, reach.high, last)
+        key = "efficiency.from_first" if reach.low == first else "efficiency.reaches"
+        return self.words(key, count=numbers.about(reach.per_class), span=span, **facts)
+
+    def _crossover(self, method: OfMethod) -> str:
+        crossing, reference = method.crossover, self.findings.reference
+        if crossing is None or reference is None:
+            return ""
+        key = "efficiency.overtakes" if crossing.overtakes else "efficiency.falls_behind"
+        count = numbers.about(crossing.per_class)
+        line = self.words(key, model=method.model, other=reference.model, count=count)
+        return line if crossing.clear else f"{line} {self.words('efficiency.within_noise')}"
+
+    def _need(self, method: OfMethod) -> str:
+        need, target = method.need, self.findings.target
+        if need is None or target is None:
+            return ""
+        farthest = FARTHEST * self.findings.curves[method.method].points[-1].per_class
+        shown = numbers.size if need.status == "reached" else numbers.about
+        return self.words(
+            f"target.{need.status}",
+            model=method.model,
+            target=f"{100 * target:g}",
+            count=shown(need.per_class or 0),
+            span=self._span(need.low or 0, need.high, farthest),
+            farthest=numbers.size(farthest),
+            sizes=LEAST_SIZES,
+            growth=LEAST_SPAN,
+        )

@@ -1,0 +1,1 @@
+"""One classifier to keep: training it, predicting with it and exporting it."""

@@ -1,0 +1,29 @@
+"""Temperature scaling (Guo et al., 2017), so that 0.9 is right nine times in ten."""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from toolkit.methods.protocol import Scores
+from toolkit.training.tokens import Integers
+
+_BINS = 10
+
+
+def fit_temperature(scores: Scores, labels: Integers) -> float:
+    rows, classes = scores.shape
+    # Platt's targets: rows that are all right are evidence of few errors, not of none.
+    targets = np.full(scores.shape, 1 / (rows + 2) / (classes - 1))
+    targets[np.arange(rows), labels] = (rows + 1) / (rows + 2)
+
+    def loss(log_temperature: float) -> float:
+        return float(-(targets * log_softmax(scores / np.exp(log_temperature), axis=1)).sum())
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-7, 7), method="bounded").x))
+
+
+def calibration_error(probabilities: Scores, labels: Integers) -> float:
+    """The mean gap between confidence and accuracy, over ten bins of confidence."""
+    confidence, right = probabilities.max(1), probabilities.argmax(1) == labels
+    bins = (confidence * _BINS).astype(int).clip(max=_BINS - 1)
+    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(labels))

@@ -1,0 +1,96 @@
+"""toolkit export: a model as ONNX, beside its tokenizer."""
+
+import shutil
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from toolkit.errors import InputError, needing
+from toolkit.methods.neural import NeuralScorer
+from toolkit.shipping.model import FORMAT, Model
+from toolkit.storage import atomic, claim_folder, digest, read_json, write_json
+from toolkit.training.tokens import Tokens
+from toolkit.ulmfit.classifier import TextClassifier
+
+with needing("onnx", "ONNX export"):
+    import onnx
+    import onnxruntime
+
+GRAPH, RECORD = "model.onnx", "export.json"
+_INPUTS, _OUTPUTS = ["input_ids", "attention_mask"], ["logits", "probabilities"]
+_NOT_TOKENIZER = (".safetensors", "network.json")
+_TOLERANCE = 1e-3
+
+
+class _Graph(nn.Module):
+    def __init__(self, network: nn.Module, temperature: float) -> None:
+        super().__init__()
+        self.network, self.temperature = network, temperature
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, Tensor]:
+        network, lengths = self.network, attention_mask.sum(1)
+        if isinstance(network, TextClassifier):  # a graph cannot loop over chunks
+            logits = network.classify(network.pool(input_ids, lengths, chunk=None))
+        else:
+            logits = network(input_ids, lengths)
+        return logits, (logits / self.temperature).softmax(1)
+
+
+def export_onnx(model: Model, out: Path) -> Path:
+    scorer = model.scorer
+    if not isinstance(scorer, NeuralScorer):
+        raise InputError(
+            f"{model.record['method']} has no ONNX form. Train with --method ulmfit or baseline."
+        )
+    record = {"format": FORMAT, "model": digest(model.record["files"]), "classes": model.classes}
+    record |= {"pad_id": scorer.pad_id, "longest": scorer.longest}
+    with claim_folder(out, RECORD):
+        if (out / RECORD).exists() and read_json(out / RECORD) != record:
+            raise InputError(f"{out} holds another export. Delete it, or choose another --out.")
+        write_json(out / RECORD, record)
+        for name in model.record["files"]:
+            if not name.endswith(_NOT_TOKENIZER):
+                with atomic(out / name) as scratch:
+                    shutil.copyfile(model.folder / name, scratch)
+        with atomic(out / GRAPH) as scratch:
+            _write(_Graph(scorer.network, model.record["temperature"]).eval(), scorer, scratch)
+            _check(scorer, scratch)
+    return out / GRAPH
+
+
+def _feed(scorer: NeuralScorer, words: list[int]) -> tuple[Tensor, Tensor]:
+    """Ids and mask for texts of so many words."""
+    tokens: Tokens = scorer.encode(["오늘 회의 시간 " * count for count in words])
+    ids, lengths = tokens.padded(np.arange(len(words)), scorer.pad_id)
+    return ids, (torch.arange(ids.shape[1]) < lengths[:, None]).long()
+
+
+def _write(graph: _Graph, scorer: NeuralScorer, path: Path) -> None:
+    free = {name: {0: "texts", 1: "tokens"} for name in _INPUTS}
+    # The tracer warns of whatever might not generalise. The check that follows settles that.
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            graph,
+            _feed(scorer, [2, 1]),
+            str(path),
+            input_names=_INPUTS,
+            output_names=_OUTPUTS,
+            dynamic_axes=free | {name: {0: "texts"} for name in _OUTPUTS},
+            opset_version=17,
+            dynamo=False,  # the newer exporter fixes an LSTM's length
+        )
+    onnx.checker.check_model(str(path))
+
+
+def _check(scorer: NeuralScorer, path: Path) -> None:
+    session = onnxruntime.InferenceSession(str(path), providers=["CPUExecutionProvider"])
+    for words in ([1], [40, 3, 9]):
+        ids, mask = _feed(scorer, words)
+        logits, _ = session.run(None, dict(zip(_INPUTS, (ids.numpy(), mask.numpy()), strict=True)))
+        with torch.no_grad():
+            expected = scorer.network(ids, mask.sum(1)).numpy()
+        if not np.allclose(logits, expected, atol=_TOLERANCE, rtol=_TOLERANCE):
+            raise InputError("This model's ONNX graph gives other scores. Use `toolkit predict`.")

@@ -1,0 +1,60 @@
+"""Cells on an existing Dask cluster, whose workers share no disk with this machine."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, Self
+
+from toolkit import progress
+from toolkit.errors import InputError, needing
+from toolkit.sweep.worker import Parcel, as_worker
+
+with needing("cluster", "--scheduler"):
+    from distributed import Client, get_worker
+
+SECONDS_TO_CONNECT = 5
+
+
+class Cluster:
+    def __init__(self, address: str) -> None:
+        try:
+            self.client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and "
+                "give its address as tcp://HOST:PORT."
+            ) from error
+        self.executor = self.client.get_executor(pure=False)
+        self.shared_files: dict[tuple[Path, ...], Any] = {}
+        if not self.client.nthreads():
+            progress.warn(f"{address} has no workers yet. The cells wait for one to join.")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.client.close()
+
+    def share(self, value: object) -> Any:
+        # As a task, which the scheduler can give out again. Scattered data dies with its worker.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self.client.submit(_shared, value, pure=False)
+
+    def share_files(self, files: Sequence[Path]) -> Any:
+        if files and tuple(files) not in self.shared_files:
+            self.shared_files[tuple(files)] = self.share(Parcel.of(files))
+        return self.shared_files.get(tuple(files))
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        future: Future[Any] = self.executor.submit(_on_worker, function, *arguments)
+        return future
+
+
+def _shared(value: object) -> object:
+    return value
+
+
+def _on_worker(*call: Any) -> Any:
+    return as_worker(str(get_worker().name), *call)

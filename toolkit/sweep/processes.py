@@ -1,0 +1,92 @@
+"""Several cells at once on this machine, in a process each. They talk over pipes, not ports."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, Self
+
+import torch
+
+# Unlike multiprocessing, it does not run the user's script again in each process.
+from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
+
+from toolkit.sweep.worker import as_worker
+from toolkit.training.runtime import Runtime
+
+# A cell of a few hundred texts leaves most of a card idle, and waits on one CPU core.
+MOST_CELLS_A_CARD = 4
+BYTES_A_CELL = 7 * 2**30
+
+
+def cards_of_slots(runtime: Runtime, jobs: int | None) -> list[int | None]:
+    """For each cell that may run at once, its GPU's number, or None for the CPU."""
+    if runtime.device.type != "cuda":
+        return [None] * (jobs or 1)
+    cards = torch.cuda.device_count()
+    if jobs is None:
+        memory = min(torch.cuda.get_device_properties(n).total_memory for n in range(cards))
+        jobs = cards * max(1, min(MOST_CELLS_A_CARD, memory // BYTES_A_CELL, cpu_count() // cards))
+    return [slot % cards for slot in range(jobs)]
+
+
+class Processes:
+    def __init__(self, cards: Sequence[int | None]) -> None:
+        self.cards, self.closed = cards, False
+        self.callers = ThreadPoolExecutor(len(cards))
+        self.processes = [self._start(slot) for slot in range(len(cards))]
+        self.idle: SimpleQueue[int] = SimpleQueue()
+        for slot in range(len(cards)):
+            self.idle.put(slot)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.closed = True
+        self.callers.shutdown(wait=False, cancel_futures=True)
+        for process in self.processes:
+            process.shutdown(kill_workers=True)
+
+    def share(self, value: object) -> object:
+        return value
+
+    def share_files(self, files: Sequence[Path]) -> Path | None:
+        return files[0].parent if files else None
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        return self.callers.submit(self._call, function, *arguments)
+
+    def _start(self, slot: int) -> ProcessPoolExecutor:
+        threads = max(1, torch.get_num_threads() // len(self.cards))
+        arguments = (self.cards[slot], threads, os.getpid())
+        return ProcessPoolExecutor(1, initializer=_settle, initargs=arguments)
+
+    def _call(self, *call: Any) -> Any:
+        slot = self.idle.get()
+        name = f"local-{slot}" + ("" if (card := self.cards[slot]) is None else f"-cuda:{card}")
+        try:
+            return self.processes[slot].submit(as_worker, name, *call).result()
+        except BrokenProcessPool:  # killed, most likely for memory; the next cell gets a new one
+            if not self.closed:
+                self.processes[slot] = self._start(slot)
+            raise
+        finally:
+            self.idle.put(slot)
+
+
+def _settle(card: int | None, threads: int, parent: int) -> None:
+    torch.set_num_threads(threads)
+    if card is not None:
+        torch.cuda.set_device(card)
+
+    def follow_parent() -> None:
+        # After `kill -9` of the sweep, nobody else would free this process's GPU.
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
