@@ -18,10 +18,10 @@ from fontTools.ttLib import TTFont
 from markdown_it import MarkdownIt
 from openpyxl import load_workbook
 from pypdf import PdfReader
-from runs import predictions
 from selenium import webdriver
 
 import toolkit
+from runs import predictions
 from toolkit.report.exports import FORMATS
 from toolkit.words import templates
 
@@ -74,7 +74,11 @@ def test_the_numbers_are_the_results_at_the_labels_really_used(run):
         expected = run.results.groupby(["method", "n_train"], sort=False)[metric].mean()
         assert scores.query("metric == @metric")["value"].tolist() == pytest.approx(list(expected))
     assert (scores["low"] <= scores["value"] + 1e-9).all() and (scores["high"] <= 1 + 1e-9).all()
-    assert sorted(set(scores["per_class"])) == [4, 10, sum(n["pool"] for n in run.manifest["classes"].values()) / 3]
+    assert sorted(set(scores["per_class"])) == [
+        4,
+        10,
+        sum(n["pool"] for n in run.manifest["classes"].values()) / 3,
+    ]
     assert "draws the same rows: 200." in " ".join(report["notes"])
     assert report["answer"][0].startswith("Use ") and run.answer.startswith("Use ")
     before, after = report["methods"][1]["details"]["perplexity"]

@@ -4,9 +4,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from runs import predictions, table
 from sklearn.metrics import accuracy_score, f1_score
 
+from runs import predictions, table
 from toolkit import InputError, Run
 from toolkit.methods import METHODS, create_method, ulmfit
 from toolkit.methods.protocol import Examples, Setup

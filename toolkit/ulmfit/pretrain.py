@@ -18,7 +18,7 @@ from toolkit.training.checkpoint import Checkpoint
 from toolkit.training.loop import Adam, fit
 from toolkit.training.runtime import Runtime, select_runtime
 from toolkit.training.schedule import Schedule
-from toolkit.training.team import Team, joining_team
+from toolkit.training.team import ALONE, Team, joining_team
 from toolkit.training.tokens import Tokens
 from toolkit.ulmfit.corpus import open_corpus, prepare_corpus
 from toolkit.ulmfit.encoder import Shape
@@ -80,7 +80,8 @@ def pretrain(
             tokenizer, training, held_out = open_corpus(work)
             torch.manual_seed(seed)
             model = LanguageModel(tokenizer, Shape(len(tokenizer), embedding, hidden, layers))
-            seen = _train(model, training, tokens or len(training.ids), work, runtime, seed, team)
+            length = tokens or len(training.ids)
+            seen = train_general(model, training, length, work, runtime, seed, team)
             if team.leads:
                 model.facts = {
                     "corpus_tokens": len(training.ids),
@@ -106,15 +107,16 @@ def _record_settings(out: Path, settings: dict[str, Any]) -> None:
     write_json(out / SETTINGS, settings)
 
 
-def _train(
+def train_general(
     model: LanguageModel,
     training: Tokens,
     tokens: int,
     work: Path,
     runtime: Runtime,
     seed: int,
-    team: Team,
+    team: Team = ALONE,
 ) -> int:
+    """Return the number of tokens seen."""
     stream = Stream(training, lanes=64, window=64, seed=seed, team=team)
     counts = training.counts(model.shape.vocabulary)
     # Starting from the piece frequencies saves the first few hundred steps.

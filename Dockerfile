@@ -1,0 +1,30 @@
+# torch's wheels bring CUDA, so any Debian or Ubuntu with Python 3.11 or later will do.
+ARG BASE=python:3.12-slim
+FROM ${BASE}
+
+ENV PATH=/opt/toolkit/bin:$PATH \
+    PIP_NO_CACHE_DIR=1 \
+    PIP_DISABLE_PIP_VERSION_CHECK=1
+
+# The dependencies are gigabytes, so they get a layer that a change to the source leaves alone.
+COPY pyproject.toml /source/
+RUN python3 -m venv /opt/toolkit \
+    && python -c 'import tomllib; p = tomllib.load(open("/source/pyproject.toml", "rb"))["project"]; e = p["optional-dependencies"]; print(*p["dependencies"], *e["cluster"], *e["onnx"], sep="\n")' > /source/requirements.txt \
+    && pip install --requirement /source/requirements.txt
+
+COPY . /source/
+# Open to all, so that the two folders also work under `docker run --user`.
+RUN pip install --no-deps /source \
+    && useradd --uid 1000 --home-dir /cache --no-create-home toolkit \
+    && install --directory --mode 1777 /work /cache
+
+# torch asks for the user's name, and an id from --user has none.
+ENV HOME=/cache \
+    XDG_CACHE_HOME=/cache \
+    USER=toolkit \
+    LANG=C.UTF-8 \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER 1000
+WORKDIR /work
+ENTRYPOINT ["toolkit"]
+CMD ["--help"]
