@@ -11,15 +11,14 @@ from tasks import TASKS, read
 
 import toolkit
 from toolkit import progress
-from toolkit.data.draws import draw
-from toolkit.methods import METHODS
+from toolkit.data.draws import Draws
 from toolkit.methods.baseline import STAND_IN
 
 CUT_ROWS = 300
 _READERS = ["ulmfit-paper", "ulmfit", "ulmfit-plus"]
 # What each setting runs. The other methods read no unlabelled text, so once is enough for them.
 SETTINGS = {
-    "pool": {"methods": METHODS, "sizes": "50,100,300"},
+    "pool": {"methods": ["tfidf", *_READERS, "baseline"], "sizes": "50,100,300"},
     "none": {"methods": _READERS, "sizes": "50,300", "unlabeled": "none"},
     "cut": {"methods": ["tfidf", "ulmfit", "ulmfit-plus"], "sizes": "50,all"},
 }
@@ -28,7 +27,7 @@ SETTINGS = {
 def run(data: Path, out: Path, task: str, setting: str, **changes: object) -> None:
     rows = read(data, task, "train")
     toolkit.run_recipe(
-        data=draw(rows, CUT_ROWS, seed=0) if setting == "cut" else rows,
+        data=Draws(rows)(CUT_ROWS, seed=0) if setting == "cut" else rows,
         test=read(data, task, "test"),
         baseline=STAND_IN,
         out=out / setting / task,

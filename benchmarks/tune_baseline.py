@@ -10,7 +10,7 @@ import typer
 from sklearn.metrics import f1_score
 from tasks import tuning_split
 
-from toolkit.data.draws import draw
+from toolkit.data.draws import Draws
 from toolkit.methods import baseline
 from toolkit.methods.protocol import Examples, Setup
 from toolkit.training.runtime import select_runtime
@@ -22,12 +22,12 @@ def main(data: Path, trials: list[str], size: int = 50, seed: int = 0) -> None:
     for trial in trials:
         task, rate, steps = trial.split(":")
         pool, held_out = tuning_split(data, task)
-        drawn, scored = draw(pool, size, seed), held_out.sample(SCORED_ROWS, random_state=0)
+        drawn, scored = Draws(pool)(size, seed), held_out.sample(SCORED_ROWS, random_state=0)
         classes = pd.Index(sorted(set(drawn["label"])))
         baseline.SETTINGS = baseline.Settings(
             peak=float(rate), least_epochs=1, least_steps=int(steps), least_steps_per_class=0
         )
-        method = baseline.Baseline(baseline.STAND_IN, Setup(select_runtime()))
+        method = baseline.create(Setup(select_runtime(), baseline=baseline.STAND_IN))
         examples = Examples(drawn["text"].tolist(), classes.get_indexer(drawn["label"]))
         predicted = classes[method.fit(examples, seed).scores(scored["text"].tolist()).argmax(1)]
         print(f"{trial} {100 * f1_score(scored['label'], predicted, average='macro'):.1f}")

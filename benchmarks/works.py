@@ -16,7 +16,8 @@ from transformers import AutoConfig, AutoModel
 
 import toolkit
 from toolkit.data.corpus import read_lines
-from toolkit.data.draws import draw
+from toolkit.data.draws import Draws
+from toolkit.data.labels import Classes
 from toolkit.data.sizes import parse_sizes
 from toolkit.encoders.kobert import KoBertTokenizer
 from toolkit.methods import baseline, create_method
@@ -88,7 +89,7 @@ class Works:
 
     def stage_3(self) -> Figures:
         """100 headlines a class for 9 epochs."""
-        return self._ulmfit_cell(draw(self.pool, self._many(100), 0), self.held_out, 9)
+        return self._ulmfit_cell(Draws(self.pool)(self._many(100), 0), self.held_out, 9)
 
     def stage_3_long(self) -> Figures:
         """25 documents a class, each of 20 headlines on one topic, for 5 epochs."""
@@ -97,7 +98,7 @@ class Works:
             .agg(" ".join)
             .reset_index("label")
             .reset_index(drop=True)
-            for rows in (draw(self.pool, self._many(500), 0), self.held_out)
+            for rows in (Draws(self.pool)(self._many(500), 0), self.held_out)
         )
         return self._ulmfit_cell(drawn, scored, 5)
 
@@ -105,8 +106,8 @@ class Works:
         if not self.ours:
             return _cell(Tutorial(self.general, bf16=self.bf16), drawn, epochs, scored)
         method = create_method("ulmfit", Setup(select_runtime(), epochs=epochs))
-        method.adapted = self.general  # stage 2 is timed by itself
-        self.general.facts |= {"texts_read": 0}
+        method.adapted = method.general  # stage 2 is timed by itself
+        method.general.facts["texts_read"] = 0
         return _cell(_Ours(method), drawn, epochs, scored)
 
     def baseline(self) -> Figures:
@@ -117,13 +118,15 @@ class Works:
         """KoBERT's tokenizer and shape with random weights: 1 epoch, and 700 to predict."""
         folder, source = Path(mkdtemp()), self.data / "kobert-tokenizer"
         AutoModel.from_config(AutoConfig.from_pretrained(source)).save_pretrained(folder)
-        KoBertTokenizer(source).save(folder, 512)
+        KoBertTokenizer(source, 512).save(folder)
         return self._encoder_cell(str(folder), 1, 700) | {"macro-F1": float("nan")}
 
     def _encoder_cell(self, encoder: str, epochs: int, tests: int) -> Figures:
-        drawn, scored = draw(self.pool, self._many(100), 0), self.held_out[: self._many(tests)]
+        drawn, scored = Draws(self.pool)(self._many(100), 0), self.held_out[: self._many(tests)]
         if self.ours:
-            contender = _Ours(baseline.Baseline(encoder, Setup(select_runtime(), epochs=epochs)))
+            contender = _Ours(
+                baseline.create(Setup(select_runtime(), baseline=encoder, epochs=epochs))
+            )
         else:
             contender = Guide(encoder, bf16=self.bf16)
         return _cell(contender, drawn, epochs * steps_per_epoch(len(drawn), 32), scored)
@@ -148,7 +151,7 @@ class Works:
         tutorial, scores = Tutorial(self.general, bf16=self.bf16), []
         tutorial.train_language_model(texts, stage_2.passes, stage_2.peak)
         for seed, size in product(range(3), sizes):
-            drawn = draw(pool, size, seed)
+            drawn = Draws(pool)(size, seed)
             epochs = FineTuning().steps(len(drawn), None) // steps_per_epoch(len(drawn), 32)
             steps = baseline.SETTINGS.steps(len(drawn), drawn["label"].nunique(), None)
             for peer, length in ((tutorial, epochs), (Guide(self.encoder, bf16=self.bf16), steps)):
@@ -163,11 +166,11 @@ class _Ours:
     method: object
 
     def train_classifier(self, rows: pd.DataFrame, _: int) -> None:
-        self.classes = pd.Index(sorted(set(rows["label"])))
+        self.classes = Classes.of(rows["label"], multiple=False)
         self.classifier = fit_rows(self.method, rows, self.classes, seed=0)
 
     def predict(self, texts: list[str]) -> list[str]:
-        return self.classes[self.classifier.scores(texts).argmax(1)].tolist()
+        return self.classes.predicted(self.classifier.scores(texts)).tolist()
 
 
 def _cell(contender, drawn: pd.DataFrame, length: int, scored: pd.DataFrame) -> Figures:

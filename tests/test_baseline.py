@@ -19,14 +19,17 @@ from toolkit.training.batching import class_scores
 def test_kobert_gives_the_published_ids(kobert_layout, files):
     encoder = PretrainedEncoder(str(kobert_layout(*files)))
     published = [2, 4958, 6855, 2046, 7088, 1050, 7843, 54, 3]
-    assert encoder.encode(["한국어 모델을 공유합니다."]).ids.tolist() == published
-    long = encoder.encode(["한국어 " * 900]).ids
+    assert encoder.tokenizer.encode(["한국어 모델을 공유합니다."]).ids.tolist() == published
+    long = encoder.tokenizer.encode(["한국어 " * 900]).ids
     assert (len(long), long[0], long[-1]) == (512, 2, 3)
 
 
 def test_a_literal_pad_in_a_text_is_attended_to(kobert_layout, fp32):
     encoder = PretrainedEncoder(str(kobert_layout("spiece.model")))
-    tokens, model = encoder.encode(["한국어 [PAD] 모델 " * 9]), encoder.classifier(3).eval()
+    tokens, model = (
+        encoder.tokenizer.encode(["한국어 [PAD] 모델 " * 9]),
+        encoder.classifier(3).eval(),
+    )
     assert 1 in tokens.ids
     unmasked = model.network(input_ids=torch.from_numpy(tokens.ids)[None]).logits.detach()
     scores = class_scores(model, tokens, pad_id=1, runtime=fp32)
@@ -38,7 +41,7 @@ def test_scores_equal_plain_transformers(tiny_bert, terms, fp32):
     model = encoder.classifier(3).eval()
     tokenizer = AutoTokenizer.from_pretrained(tiny_bert)
     inputs = tokenizer(texts, padding=True, truncation=True, max_length=512, return_tensors="pt")
-    ours = class_scores(model, encoder.encode(texts), pad_id=0, runtime=fp32, longest=512)
+    ours = class_scores(model, encoder.tokenizer.encode(texts), pad_id=0, runtime=fp32, longest=512)
     plain = BertForSequenceClassification(model.network.config).eval()
     plain.load_state_dict(model.network.state_dict())
     np.testing.assert_allclose(ours, plain(**inputs).logits.detach(), atol=1e-6)

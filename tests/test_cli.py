@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import torch
@@ -31,7 +32,14 @@ from toolkit.sweep.recipe import load_recipe
         ("recipe ulmfit --methods svm", "no method 'svm'"),
         ("recipe ulmfit --device tpu", "--device cannot be 'tpu'"),
         ("recipe ulmfit --device cuda", "needs a GPU"),
-        ("recipe ulmfit --lm absent", "not a whole language model"),
+        ("recipe ulmfit --lm ./absent", "not a whole language model"),
+        ("recipe ulmfit --lm absent/model", "Check --lm"),
+        ("recipe ulmfit --balance smote", "--balance cannot be 'smote'"),
+        ("recipe ulmfit --token-dropout 1", "--token-dropout cannot be 1"),
+        ("recipe ulmfit --folds 3", "--folds needs --data"),
+        ("recipe ulmfit --methods fasttext --vectors one.csv", "not fastText's .bin or .vec"),
+        ("plan --data one.csv", "only one class"),
+        ("pretrain one.csv --out lm --architecture cnn", "Choose lstm or transformer"),
         ("recipe ulmfit --baseline absent/model", "Check --baseline"),
         ("recipe ulmfit --unlabeled absent.txt", "absent.txt does not exist"),
         ("recipe ulmfit --out one.csv", "Cannot write"),
@@ -96,9 +104,12 @@ def test_a_command_has_the_options_and_defaults_of_its_function(name):
     function = {"recipe": "run_recipe", "report": "write_report"}.get(name, name)
     options = {option.name: option for option in get_command(app).commands[name].params}
     parameters = inspect.signature(getattr(toolkit, function)).parameters
-    assert set(options) == set(parameters)
+    defaults = {name: parameter.default for name, parameter in parameters.items()}
+    if defaults.pop("options", None):
+        defaults |= dict.fromkeys(get_args(parameters["options"].annotation)[0].__annotations__)
+    assert set(options) == set(defaults)
     for option in options.values():
-        assert option.required or option.default == parameters[option.name].default
+        assert option.required or option.default == defaults[option.name]
 
 
 def test_a_recipe_file_has_paths_of_its_own_and_yields_to_options():

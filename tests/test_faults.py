@@ -19,8 +19,9 @@ from openpyxl import Workbook
 import toolkit
 from runs import predictions
 from toolkit import CellsFailed, InputError
-from toolkit.methods import tfidf, ulmfit
+from toolkit.methods import tfidf
 from toolkit.storage import cache_folder
+from toolkit.ulmfit import own_backbone
 
 PROGRAM = [sys.executable, "-m", "toolkit"]
 
@@ -77,7 +78,7 @@ def test_a_cell_that_diverges_is_shown_and_the_rest_go_on(terms, command, monkey
 
     def diverging(method, examples, seed):
         fitted = fit(method, examples, seed)
-        fitted.bias *= np.nan if (len(examples.texts), seed) == (15, 0) else 1
+        fitted.scorer.head.bias *= np.nan if (len(examples.texts), seed) == (15, 0) else 1
         return fitted
 
     with monkeypatch.context() as patch:
@@ -92,7 +93,7 @@ def test_a_cell_that_diverges_is_shown_and_the_rest_go_on(terms, command, monkey
 
 
 def test_a_failed_stage_two_fails_its_own_cells_only(sweep, monkeypatch):
-    monkeypatch.setattr(ulmfit, "adapt", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(own_backbone, "adapt", lambda *_, **__: 1 / 0)
     with pytest.raises(CellsFailed, match="2 of 4"):
         sweep(methods="tfidf,ulmfit")
     assert set(toolkit.Run("run").results["method"]) == {"tfidf"}

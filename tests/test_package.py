@@ -6,7 +6,8 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-LAYERS = "words data training ulmfit encoders ngrams methods sweep analysis report shipping cli"
+LAYERS = "words data training encoders ulmfit ngrams zoo methods sweep analysis report"
+LAYERS += " planning shipping cli"
 
 
 def test_imports_point_only_up_the_layers():

@@ -21,8 +21,9 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 import toolkit
 from toolkit import InputError
 from toolkit.data import table
+from toolkit.data.labels import Classes
 from toolkit.encoders.pretrained import PretrainedEncoder
-from toolkit.methods import METHODS, baseline, create_method, load_scorer
+from toolkit.methods import baseline, create_method, load_scorer
 from toolkit.methods.protocol import Examples, Setup
 from toolkit.shipping.calibration import calibration_error, fit_temperature
 
@@ -47,13 +48,13 @@ def in_fp32(model, fp32):
     return load_scorer(model.record["method"], model.folder, fp32)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", ["tfidf", "ulmfit-paper", "ulmfit", "ulmfit-plus", "baseline"])
 def test_a_saved_classifier_gives_the_trained_ones_scores(name, terms, tiny_lm, tiny_bert, fp32):
     texts = terms["text"].tolist()
     method = create_method(name, Setup(fp32, texts, str(tiny_lm), str(tiny_bert), epochs=2))
     method.prepare()
     trained = method.fit(Examples(texts[::5], np.arange(36) % 2), seed=0)
-    trained.save(Path("saved"), ["a", "b"])
+    trained.save(Path("saved"), Classes(["a", "b"]))
     loaded = load_scorer(name, Path("saved"), fp32)
     np.testing.assert_allclose(loaded.scores(TEXTS), trained.scores(TEXTS), atol=1e-6)
     assert {path.suffix for path in Path("saved").iterdir()} <= {".json", ".safetensors", ".model"}
@@ -84,8 +85,8 @@ def test_temperature_scaling_recovers_a_known_temperature():
     logits = 2 * chance.normal(size=(4000, 5))
     labels = (logits + chance.gumbel(size=logits.shape)).argmax(1)
     assert fit_temperature(3 * logits, labels) == pytest.approx(3, rel=0.06)
-    assert calibration_error(softmax(logits, 1), labels) < 0.03
-    assert calibration_error(softmax(3 * logits, 1), labels) > 0.15
+    assert calibration_error(softmax(logits, 1).max(1), logits.argmax(1) == labels) < 0.03
+    assert calibration_error(softmax(3 * logits, 1).max(1), logits.argmax(1) == labels) > 0.15
     perfect = np.eye(2)[np.arange(18) % 2]
     assert softmax(perfect / fit_temperature(perfect, np.arange(18) % 2), 1).max() == pytest.approx(
         0.95, abs=1e-3
@@ -153,13 +154,13 @@ def test_a_trained_baseline_opens_in_plain_transformers(models, fp32):
 @pytest.mark.parametrize("files", [["spiece.model"], ["tokenizer_78b3253a26.model", "vocab.txt"]])
 def test_a_saved_kobert_gets_the_right_ids_from_auto_tokenizer(kobert_layout, shared, files):
     encoder = PretrainedEncoder(str(kobert_layout(*files)))
-    encoder.save(encoder.classifier(2), Path("saved"), ["a", "b"])
+    encoder.save(encoder.classifier(2), Path("saved"), Classes(["a", "b"]))
     texts = ["한국어 모델을 공유합니다.", "  두  칸\t😀 ＡＢＣ "]  # noqa: RUF001
     texts += pd.read_csv(shared / "nsmc" / "train.csv", nrows=300)["text"].tolist()
     theirs = AutoTokenizer.from_pretrained("saved")(texts)["input_ids"]
-    ours = PretrainedEncoder("saved").encode(texts)
+    ours = PretrainedEncoder("saved").tokenizer.encode(texts)
     assert theirs[0] == [2, 4958, 6855, 2046, 7088, 1050, 7843, 54, 3]
-    assert ours.ids.tolist() == encoder.encode(texts).ids.tolist()
+    assert ours.ids.tolist() == encoder.tokenizer.encode(texts).ids.tolist()
     pairs = list(zip(theirs, map(list, np.split(ours.ids, ours.starts[1:])), strict=True))
     # The two libraries break the tie between "." + "..." and "..." + "." differently.
     assert all(sorted(one) == sorted(other) for one, other in pairs)

@@ -5,7 +5,7 @@ import pytest
 from toolkit import InputError
 from toolkit.data.cells import text_key
 from toolkit.data.demo import load_demo
-from toolkit.data.draws import distinct_sizes, draw
+from toolkit.data.draws import Draws
 from toolkit.data.labelled import Labelled
 from toolkit.data.sizes import parse_sizes
 from toolkit.data.split import make_split
@@ -69,7 +69,7 @@ def test_a_given_test_set_is_kept_whole_and_its_texts_leave_the_pool():
     split = make_split(Labelled(rows_of(a=20, b=20), test))
     assert split.test.equals(test)
     assert "a 1" not in {*split.pool["text"], *split.validation["text"]}
-    assert english.note(split.notes[0]).endswith("in the test set: 1.")
+    assert english.note(split.notes[0]).endswith("or test set: 1.")
     assert "count as errors: new" in english.note(split.notes[1])
 
 
@@ -90,17 +90,17 @@ def test_data_that_cannot_be_split(labelled, message):
 @pytest.mark.parametrize("seed", range(5))
 def test_draws_are_stratified_and_nested(seed):
     pool = rows_of(a=100, b=40, c=7)
-    small, large = draw(pool, 10, seed), draw(pool, 50, seed)
+    small, large = Draws(pool)(10, seed), Draws(pool)(50, seed)
     assert small["label"].value_counts().to_dict() == {"a": 10, "b": 10, "c": 7}
     assert large["label"].value_counts().to_dict() == {"a": 50, "b": 40, "c": 7}
-    assert set(small["text"]) < set(large["text"]) < set(draw(pool, "all", seed)["text"])
-    assert set(small["text"]) != set(draw(pool, 10, seed + 1)["text"])
+    assert set(small["text"]) < set(large["text"]) < set(Draws(pool)("all", seed)["text"])
+    assert set(small["text"]) != set(Draws(pool)(10, seed + 1)["text"])
 
 
 def test_sizes_that_draw_the_same_rows_run_once():
     pool = rows_of(a=210, b=205)
-    assert distinct_sizes(pool, [200, 300, 400, "all"], begun=[]) == [200, 300]
-    assert distinct_sizes(pool, [200, 250, 300], begun=["all"]) == [200, "all"]
+    assert Draws(pool).distinct([200, 300, 400, "all"], begun=[]) == [200, 300]
+    assert Draws(pool).distinct([200, 250, 300], begun=["all"]) == [200, "all"]
 
 
 def test_the_built_in_data_holds_300_a_class_and_stems_unseen_in_training():

@@ -8,11 +8,15 @@ from sklearn.metrics import accuracy_score, f1_score
 
 from runs import predictions, table
 from toolkit import InputError, Run
-from toolkit.methods import METHODS, create_method, ulmfit
+from toolkit.data.draws import Draws
+from toolkit.methods import create_method
 from toolkit.methods.protocol import Examples, Setup
 from toolkit.storage import cache_folder, claim_folder
-from toolkit.sweep import cell, inputs, worker
+from toolkit.sweep import inputs, worker
 from toolkit.training.runtime import select_runtime
+from toolkit.ulmfit import own_backbone
+
+CORE = ["tfidf", "ulmfit-paper", "ulmfit", "ulmfit-plus", "baseline"]
 
 
 @pytest.fixture
@@ -29,13 +33,13 @@ def cells_run(monkeypatch):
 
 @pytest.fixture
 def stage_two_texts(monkeypatch):
-    calls, adapt = [], ulmfit.adapt
+    calls, adapt = [], own_backbone.adapt
 
     def recording(general, texts, *rest, **options):
         calls.append(list(texts))
         return adapt(general, texts, *rest, **options)
 
-    monkeypatch.setattr(ulmfit, "adapt", recording)
+    monkeypatch.setattr(own_backbone, "adapt", recording)
     return calls
 
 
@@ -99,7 +103,7 @@ def test_test_labels_and_texts_cannot_move_a_prediction(sweep, terms):
     assert {k: v[:30] for k, v in mixed.items()} == {k: v[:30] for k, v in plain.items()}
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", CORE)
 def test_a_texts_scores_do_not_depend_on_its_neighbours(name, terms, tiny_bert):
     texts = terms["text"].tolist()
     method = create_method(
@@ -124,7 +128,7 @@ def test_labels_outside_the_draw_cannot_move_a_prediction(sweep, monkeypatch):
         return split
 
     monkeypatch.setattr(inputs, "make_split", with_other_labels)
-    monkeypatch.setattr(cell, "draw", lambda *_: drawn)
+    monkeypatch.setattr(Draws, "__call__", lambda *_: drawn)
     assert predictions(sweep(sizes="5", out="relabelled")) == predictions(first)
 
 
@@ -218,6 +222,6 @@ def test_odd_texts_and_a_one_row_class_go_through_every_method(sweep, terms):
     texts = ["😀😀", "ㅋㅋ", "가\r나", "\u200b", "긴 글 " * 3000]
     odd = pd.DataFrame({"text": texts, "label": ["율", "율", "율", "율", "홀로"]})
     test = odd.assign(text=["", "NA", "다\r라", "=1+1", "먼 길 " * 3000])
-    run = sweep(data=pd.concat([terms, odd]), test=test, sizes="all", epochs=1, methods=METHODS)
-    for method in METHODS:
+    run = sweep(data=pd.concat([terms, odd]), test=test, sizes="all", epochs=1, methods=CORE)
+    for method in CORE:
         assert table(run, f"predictions/{method}-all-0")["text"].tolist() == test["text"].tolist()

@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from toolkit.training import loop
-from toolkit.training.batching import LabelledBatches, class_scores
+from toolkit.training.batching import Epochs, class_scores
 from toolkit.training.embedding_rows import only_rows_in_use
 from toolkit.training.loop import Adam, fit
 from toolkit.training.runtime import Runtime, select_runtime
@@ -22,6 +22,20 @@ def random_tokens(rows, longest=30, seed=0):
     chance = np.random.default_rng(seed)
     lengths = chance.integers(1, longest, rows)
     return Tokens.from_lists([chance.integers(2, 500, length) for length in lengths])
+
+
+class Batches:
+    def __init__(self, tokens, labels, batch_size):
+        self.tokens, self.labels, self.epochs = (
+            tokens,
+            labels,
+            Epochs(tokens.lengths, batch_size, 0),
+        )
+        self.per_epoch = self.epochs.per_epoch
+
+    def batch_at(self, step):
+        rows = self.epochs.rows_at(step)
+        return *self.tokens.padded(rows, 1), torch.from_numpy(self.labels[rows])
 
 
 class Bag(nn.Module):
@@ -54,7 +68,7 @@ def test_short_runs_rise_to_the_peak_and_fall_within_bounds(steps):
 
 def test_the_loop_equals_plain_torch(fp32):
     tokens, labels = random_tokens(40), np.arange(40) % 3
-    batches = LabelledBatches(tokens, labels, batch_size=8, pad_id=1, seed=0)
+    batches = Batches(tokens, labels, batch_size=8)
     ours, schedule = Bag(), Schedule(14, 0.1)
     plain = copy.deepcopy(ours)
     fit(
@@ -80,7 +94,7 @@ def test_the_loop_equals_plain_torch(fp32):
 
 
 def trained_bag(runtime, model, steps=6):
-    batches = LabelledBatches(random_tokens(40), np.arange(40) % 3, batch_size=15, pad_id=1, seed=0)
+    batches = Batches(random_tokens(40), np.arange(40) % 3, batch_size=15)
     fit(
         model,
         batches.batch_at,
@@ -130,7 +144,7 @@ def test_training_only_the_rows_in_use_is_exact(fp32):
             assert (len(model.table.weight) < 500) == shortcut
             fit(
                 model,
-                LabelledBatches(seen, labels, batch_size=4, pad_id=1, seed=0).batch_at,
+                Batches(seen, labels, batch_size=4).batch_at,
                 F.cross_entropy,
                 groups=[list(model.parameters())],
                 schedule=Schedule(9, 0.1),
@@ -148,7 +162,7 @@ def test_training_only_the_rows_in_use_is_exact(fp32):
 @pytest.mark.parametrize("rows", [2, 33, 65, 700])
 def test_an_epoch_holds_each_row_once_and_no_lone_row(rows):
     tokens = random_tokens(rows)
-    batches = LabelledBatches(tokens, np.arange(rows), batch_size=32, pad_id=1, seed=0)
+    batches = Batches(tokens, np.arange(rows), batch_size=32)
     epoch = [batches.batch_at(batches.per_epoch + step) for step in range(batches.per_epoch)]
     assert sorted(torch.cat([numbers for _, _, numbers in epoch]).tolist()) == list(range(rows))
     assert all(2 <= len(ids) <= 32 for ids, _, _ in epoch)

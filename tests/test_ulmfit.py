@@ -16,6 +16,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from toolkit.methods import ulmfit_paper
 from toolkit.training.schedule import Schedule
+from toolkit.training.supervised import Lesson
 from toolkit.training.team import Team
 from toolkit.training.tokens import Tokens
 from toolkit.ulmfit.adapt import Adaptation, adapt
@@ -176,7 +177,7 @@ def test_stage_three_thaws_from_the_top_at_its_rates(
 ):
     tokens, settings = texts_of(*[6] * 12), FineTuning(embedding_rate=1, enough_rows=12)
     labels = np.arange(12) % 3
-    _, trace = fine_tune(model, tokens, labels, settings, steps=steps, runtime=fp32, seed=0)
+    _, (_, trace) = fine_tune(model, Lesson(tokens, labels, steps, fp32, 0), settings)
     thaws = [next(row[0] for row in trace if row[group]) for group in (4, 3, 2, 1)]
     assert thaws == [depth * thaw_every for depth in range(4)]
     assert len(optimizer_steps) == steps
@@ -245,7 +246,7 @@ def test_the_adversary_moves_each_text_uphill_by_its_share(model, fp32, monkeypa
     settings = FineTuning(adversary=1e-3, enough_rows=24, label_smoothing=0)
     # A text's length gives its label away, which finds the labels of a shuffled batch.
     tokens, labels = texts_of(*range(3, 15)), np.arange(3, 15) % 3
-    fine_tune(model, tokens, labels, settings, steps=4, runtime=fp32, seed=0)
+    fine_tune(model, Lesson(tokens, labels, 4, fp32, 0), settings)
     assert [shift is not None for shift, *_ in passes] == [False] * 4 + [True]
     (_, vectors, clean, lengths), (shift, _, moved, _) = passes[-2:]
     torch.testing.assert_close(shift.norm(dim=(1, 2)), 5e-4 * vectors.norm(dim=(1, 2)))

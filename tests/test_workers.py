@@ -18,6 +18,9 @@ from runs import predictions
 from toolkit import InputError
 from toolkit.methods import baseline
 from toolkit.sweep import cluster, processes, worker
+from toolkit.sweep.folder import Cell
+from toolkit.sweep.inputs import load_inputs
+from toolkit.sweep.recipe import load_recipe
 from toolkit.training.runtime import Runtime
 
 ALL = {"methods": "tfidf,ulmfit,ulmfit-plus,baseline", "epochs": 8}
@@ -106,9 +109,10 @@ def test_processes_give_the_same_predictions_and_open_no_port(sweep, one_thread,
 
 
 def test_a_worker_with_other_settings_is_refused():
-    job = worker.Job("key", None, None, "cpu", None, {"tfidf": "another fingerprint"})
+    recipe = load_recipe("quick")
+    job = worker.Job(recipe, load_inputs(recipe, {}), {"tfidf": ("TF-IDF", "another fingerprint")})
     with pytest.raises(InputError, match="Install the same toolkit"):
-        worker.prepare(job, None, "tfidf")
+        worker.prepare(job, None, Cell("tfidf", 5, 0))
 
 
 @pytest.mark.parametrize(

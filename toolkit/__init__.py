@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from toolkit.errors import CellsFailed, InputError
 
 if TYPE_CHECKING:
-    from toolkit.api import export, predict, run_recipe, train, write_report
+    from toolkit.api import export, plan, predict, run_recipe, train, write_report
     from toolkit.run import Run
     from toolkit.shipping.estimator import UlmfitClassifier
     from toolkit.shipping.model import Model
@@ -19,6 +19,7 @@ __all__ = [
     "Run",
     "UlmfitClassifier",
     "export",
+    "plan",
     "predict",
     "pretrain",
     "run_recipe",

@@ -2,73 +2,49 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
-from toolkit.data.sizes import Size
 from toolkit.data.table import Source
 from toolkit.errors import InputError
+from toolkit.options import SweepOptions, TrainingOptions
 from toolkit.run import Run
 from toolkit.sweep.execute import sweep
 from toolkit.sweep.inputs import load_inputs
-from toolkit.sweep.recipe import checked, load_recipe
+from toolkit.sweep.recipe import Recipe, load_recipe
 from toolkit.system import from_system
 
 if TYPE_CHECKING:
+    from toolkit.planning.plan import Plan
     from toolkit.shipping.model import Model
 
+_WITH_ENCODER = ("baseline", "bilstm-encoder")
 
-def run_recipe(
-    recipe: str | Path = "ulmfit",
-    *,
-    data: Source | None = None,
-    test: Source | None = None,
-    text_column: str | None = None,
-    label_column: str | None = None,
-    sizes: str | Sequence[Size] | None = None,
-    seeds: int | None = None,
-    methods: str | Sequence[str] | None = None,
-    lm: str | Path | None = None,
-    baseline: str | Path | None = None,
-    unlabeled: Source | None = None,
-    epochs: int | None = None,
-    device: str | None = None,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    metric: str | None = None,
-    plateau: float | None = None,
-    target: float | None = None,
-    lang: str | None = None,
-    out: str | Path | None = None,
-) -> Run:
+
+def run_recipe(recipe: str | Path = "ulmfit", **options: Unpack[SweepOptions]) -> Run:
     """Run whatever cells of the recipe `out` still lacks, and keep its report current.
 
     Each option overrides the recipe's value. Bad input raises InputError before any training.
     If cells fail, the others are run and reported, and then CellsFailed is raised.
     """
-    names, frames = _sources(data=data, test=test, unlabeled=unlabeled, lm=lm, baseline=baseline)
-    resolved = load_recipe(
-        recipe,
-        **names,
-        text_column=text_column,
-        label_column=label_column,
-        sizes=sizes,
-        seeds=seeds,
-        methods=methods,
-        epochs=epochs,
-        device=device,
-        jobs=jobs,
-        scheduler=scheduler,
-        metric=metric,
-        plateau=plateau,
-        target=target,
-        lang=lang,
-    )
+    out = options.pop("out", None)
+    resolved, frames = _resolve(recipe, options)
     inputs = load_inputs(resolved, frames)
     run = Run(out or Path("runs", f"{resolved.name}-{inputs.name}"))
     sweep(resolved, inputs, run, report=lambda: write_report(run))
     return run
+
+
+def plan(recipe: str | Path = "ulmfit", **options: Unpack[SweepOptions]) -> "Plan":
+    """Audit the data, and estimate what `run_recipe` would take. Nothing is written."""
+    options.pop("out", None)
+    resolved, frames = _resolve(recipe, options)
+    inputs = load_inputs(resolved, frames)
+
+    from toolkit.planning.plan import make_plan
+
+    return make_plan(resolved, inputs)
 
 
 def write_report(
@@ -95,35 +71,29 @@ def train(
     *,
     method: str = "ulmfit",
     size: int | None = None,
-    text_column: str | None = None,
-    label_column: str | None = None,
-    lm: str | Path | None = None,
-    baseline: str | Path | None = None,
-    unlabeled: Source | None = None,
-    epochs: int | None = None,
     seed: int = 0,
-    device: str = "auto",
+    recipe: str | Path = "ulmfit",
+    **options: Unpack[TrainingOptions],
 ) -> "Model":
-    """Fit one classifier on all the labels, or on `size` of each class, and save it in `out`."""
+    """Fit one classifier on all the labels, or on `size` of each class, and save it in `out`.
+
+    `method` may be a variant of the `recipe`.
+    """
     if seed < 0 or (size is not None and size < 1):
         raise InputError("--size starts at 1, and --seed at 0. Raise the one that is lower.")
-    names, frames = _sources(data=data, unlabeled=unlabeled, lm=lm, baseline=baseline)
-    options: dict[str, Any] = {
-        "text_column": text_column,
-        "label_column": label_column,
-        "epochs": epochs,
-    }
-    options |= {"methods": [method], "sizes": [size or "all"], "device": device}
-    recipe = checked({"name": "train"}, names | options, Path(out))
-    if baseline is not None and method != "baseline":
+    given = {**options, "data": data, "methods": [method], "sizes": [size or "all"]}
+    resolved, frames = _resolve(recipe, given)
+    if options.get("baseline") and resolved.variant(method).method not in _WITH_ENCODER:
         raise InputError("--baseline names an encoder to fine-tune. Add --method baseline.")
-    inputs = load_inputs(recipe, frames, with_test=False)
+    unsplit = dict.fromkeys(("test", "folds", "time_column", "group_column"))
+    resolved = resolved.model_copy(update=unsplit)
+    inputs = load_inputs(resolved, frames, with_test=False)
 
     from toolkit.shipping.model import Model
     from toolkit.shipping.train import train_into
 
-    train_into(Path(out).expanduser(), recipe, inputs, seed)
-    return Model(out, device)
+    train_into(Path(out).expanduser(), resolved, inputs, seed)
+    return Model(out, resolved.device)
 
 
 def predict(
@@ -166,12 +136,10 @@ def export(model: str | Path, out: str | Path, *, format: str = "onnx") -> Path:
     return export_onnx(Model(model, "cpu"), Path(out).expanduser())
 
 
-def _sources(**given: Any) -> tuple[dict[str, Any], Mapping[str, pd.DataFrame]]:
-    """Each source's name for the recipe, and those that are DataFrames."""
-    frames = {name: value for name, value in given.items() if isinstance(value, pd.DataFrame)}
-    names = {
-        name: str(value)
-        for name, value in given.items()
-        if value is not None and name not in frames
-    }
-    return names | dict.fromkeys(frames, "DataFrame"), frames
+def _resolve(
+    recipe: str | Path, options: Mapping[str, Any]
+) -> tuple[Recipe, dict[str, pd.DataFrame]]:
+    """The recipe under these options, and those of them that are DataFrames."""
+    frames = {name: value for name, value in options.items() if isinstance(value, pd.DataFrame)}
+    paths = {name: str(value) for name, value in options.items() if isinstance(value, Path)}
+    return load_recipe(recipe, **{**options, **paths, **dict.fromkeys(frames, "DataFrame")}), frames

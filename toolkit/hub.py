@@ -17,7 +17,12 @@ _ADDRESS = re.compile(r"hf://datasets/([^/@]+/[^/@]+)(?:@([^/]+))?/([^*?]+)")
 
 
 def download(
-    repository: str, files: Sequence[str], *, kind: str = "model", revision: str | None = None
+    repository: str,
+    files: Sequence[str],
+    *,
+    kind: str = "model",
+    revision: str | None = None,
+    nested: bool = True,
 ) -> Path:
     """A folder that holds the repository's files matching these patterns."""
     # The client raises its own errors, the system's and its HTTP library's.
@@ -35,7 +40,7 @@ def download(
                 repo_type=kind,
                 revision=revision,
                 allow_patterns=list(files),
-                ignore_patterns=None if kind == "dataset" else "*/*",
+                ignore_patterns=None if nested else "*/*",
                 local_files_only=refusal is not None,
             )
     except Exception as error:

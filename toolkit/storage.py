@@ -74,6 +74,11 @@ def digest_files(*paths: Path) -> str:
     return digest(hashes)
 
 
+def files_under(folder: Path) -> list[Path]:
+    """Without the lock and unfinished writes."""
+    return sorted(path for path in folder.rglob("[!.]*") if path.is_file())
+
+
 def cache_folder() -> Path:
     return user_cache_path("toolkit", appauthor=False)
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from toolkit.analysis.scores import Codes, Floats
+from toolkit.analysis.scores import Codes, Floats, Members, marked
 
 MOST_SUSPECTS, MOST_TO_LABEL = 20, 5
 LEAST_CONFIDENCE = 0.25  # a margin's rank among all of that model's
@@ -18,21 +19,22 @@ class ByClass:
     label_next: list[str]
 
 
-def by_class(labels: pd.Index, truth: Codes, predicted: Codes) -> ByClass:
+def by_class(
+    labels: pd.Index, truth: Codes, predicted: Codes, members: Members | None = None
+) -> ByClass:
     """`predicted` has a row a seed. Counts are means over the seeds."""
-    pairs = pd.DataFrame({"label": np.tile(truth, len(predicted)), "prediction": predicted.ravel()})
-    counts = pairs.value_counts() / len(predicted)
-    confusions = counts.rename("rows").reset_index()
-
-    def totals(rows: pd.DataFrame, column: str) -> Floats:
-        return np.bincount(rows[column], rows["rows"], len(labels)).astype(float)
-
-    hits = totals(confusions.query("label == prediction"), "label")
-    support, chosen = np.bincount(truth, minlength=len(labels)), totals(confusions, "prediction")
+    members = sparse.eye_array(len(labels), format="csr") if members is None else members
+    seeds = len(predicted)
+    hit, missed, extra = marked(np.tile(truth, seeds), predicted.ravel(), members)
+    hits, support, chosen = hit.sum(0) / seeds, members[truth].sum(0), (hit + extra).sum(0) / seeds
+    # With several labels, a row that misses one class and adds another confuses the two.
+    pairs = (sparse.diags_array(hits) + missed.T @ extra / seeds).tocoo()
+    confusions = pd.DataFrame({"label": pairs.row, "prediction": pairs.col, "rows": pairs.data})
+    confusions = confusions.sort_values("rows", ascending=False, kind="stable", ignore_index=True)
     scores = pd.DataFrame(
         {
             "label": labels,
-            "test_rows": support,
+            "test_rows": support.astype(int),
             "precision": hits / chosen.clip(1e-9),
             "recall": hits / support.clip(1),
             "f1": 2 * hits / (support + chosen).clip(1e-9),

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from toolkit.analysis.classes import MOST_SUSPECTS, ByClass, by_class, suspects
@@ -14,8 +13,12 @@ from toolkit.analysis.diagnosis import Diagnosis, diagnose
 from toolkit.analysis.estimate import Estimate, Point, difference, level_of
 from toolkit.analysis.extrapolation import Need, need_for
 from toolkit.analysis.plateau import Verdict, judge
-from toolkit.analysis.scores import Codes, Floats, score
-from toolkit.sweep.folder import Cell, RunFolder
+from toolkit.analysis.predictions import Predictions, whole_rounds
+from toolkit.analysis.scores import score
+from toolkit.analysis.theory import pac_bayes_gap
+from toolkit.data.labels import Classes
+from toolkit.methods import RULES_OF_THUMB
+from toolkit.sweep.folder import RunFolder
 
 
 @dataclass(frozen=True)
@@ -39,51 +42,55 @@ class OfMethod:
     need: Need | None
     diagnosis: Diagnosis
     details: dict[str, Any]
+    enough: float | None  # labels per class to come within the threshold of its own last score
+    rule_of_thumb: tuple[int, int] | None
+    weights_moved: float | None
+    pac_bayes_gap: float | None
 
 
 class Findings:
     def __init__(self, run: RunFolder, metric: str, plateau: float, target: float | None) -> None:
         """`plateau` is in points; all scores are fractions."""
         self.run, self.metric, self.threshold, self.target = run, metric, plateau / 100, target
-        self.manifest, self.results = run.manifest, run.results
+        self.manifest, self.cell_results = run.manifest, run.results
+        self.results, self._rounds = whole_rounds(
+            self.cell_results, self.manifest["recipe"]["folds"] or 1
+        )
         counts = self.manifest["classes"]
         self.labels = pd.Index(list(counts), dtype=object)
         self.pool_rows = {label: n["pool"] for label, n in counts.items() if n["pool"]}
         self.test = run.table("split/test", "text", "label")
-        self.truth: Codes = self.labels.get_indexer(self.test["label"])
-        self.cells = [Cell(*row) for row in self.results[["method", "size", "seed"]].to_numpy()]
+        self._curves: dict[str, dict[str, Curve]] = {}
+        self.multiple: bool = self.manifest["multiple"]
+        self.metrics = list(
+            dict.fromkeys([metric, "macro_f1", *["micro_f1"] * self.multiple, "accuracy"])
+        )
 
     def per_class(self, rows: float) -> float:
         """The mean number of labels per class in a draw of so many rows."""
         return float(rows / len(self.pool_rows))
 
     @cached_property
-    def _predictions(self) -> tuple[Codes, Floats]:
-        """Classes and margins, with a row for each row of the results."""
-        predicted = np.empty((len(self.cells), len(self.truth)), np.int32)
-        margins = np.empty(predicted.shape, np.float32)
-        for row, cell in enumerate(self.cells):
-            saved = self.run.table(name := f"predictions/{cell.name}", "prediction", "margin")
-            numbers, names = saved["prediction"].factorize()
-            codes = self.labels.get_indexer(names)[numbers]
-            if len(codes) != len(self.truth) or codes.min() < 0:
-                raise self.run.damaged(name)
-            predicted[row], margins[row] = codes, saved["margin"].astype("float32[pyarrow]")
-        return predicted, margins
+    def _saved(self) -> Predictions:
+        classes = Classes(list(self.labels), self.multiple)
+        return Predictions(self.run, self._rounds, self.test["label"], classes)
 
     def _cells_of(self, method: str, rows: int) -> pd.DataFrame:
         return self.results[(self.results["method"] == method) & (self.results["n_train"] == rows)]
 
-    @cached_property
+    @property
     def curves(self) -> dict[str, Curve]:
         return self.curves_in(self.metric)
 
     def curves_in(self, metric: str) -> dict[str, Curve]:
-        curves: dict[str, Curve] = {}
+        if metric in self._curves:
+            return self._curves[metric]
+        curves = self._curves[metric] = {}
+        saved = self._saved
         groups = self.results.groupby(["method", "model", "n_train"], sort=False)
         for (method, model, rows), cells in groups:
             scores = {
-                seed: score(self.truth, self._predictions[0][row], metric)
+                seed: score(saved.truth, saved.predicted[row], metric, saved.members)
                 for row, seed in cells["seed"].items()
             }
             point = Point(int(rows), self.per_class(rows), scores)
@@ -127,7 +134,9 @@ class Findings:
         last, reference = curve.points[-1], self.reference
         cells = self._cells_of(curve.method, last.rows)
         reads_pool = self.manifest["recipe"]["unlabeled"] == "pool" and cells["n_unlabeled"].any()
-        ran_out = reads_pool and 2 * last.rows > sum(self.pool_rows.values())
+        ran_out = reads_pool and 2 * last.rows > self.manifest["rows"]["pool"]
+        distances = cells.get("weights_moved", pd.Series()).dropna()
+        moved = float(distances.mean()) if len(distances) else None
         return OfMethod(
             curve.method,
             curve.model,
@@ -135,8 +144,12 @@ class Findings:
             reach(curve, reference.points[-1]) if reference and curve is not reference else None,
             crossover([row for row in self.comparisons if row.method == curve.method]),
             need_for(curve, self.target) if self.target else None,
-            diagnose(cells, self.truth, self._predictions[0][cells.index], self.metric),
-            self.run.details(self.cells[cells.index[0]]),
+            diagnose(cells, self._saved.truth, self._saved.predicted[cells.index], self.metric),
+            self.run.details(self._rounds[cells.index[0]][0]),
+            reach(curve, last, self.threshold).per_class if curve.points[1:] else None,
+            RULES_OF_THUMB[self.manifest["methods"][curve.method]["method"]],
+            moved,
+            moved and pac_bayes_gap(moved, last.rows),
         )
 
     @cached_property
@@ -148,15 +161,18 @@ class Findings:
     @cached_property
     def classes(self) -> ByClass:
         cells = self._cells_of(self.in_focus.method, self.in_focus.points[-1].rows)
-        return by_class(self.labels, self.truth, self._predictions[0][cells.index])
+        saved = self._saved
+        return by_class(self.labels, saved.truth, saved.predicted[cells.index], saved.members)
 
     @cached_property
     def suspects(self) -> pd.DataFrame:
         """Judged by every method at its largest size. `row` counts the test set from 1."""
         largest = self.results.groupby("method")["n_train"].transform("max")
-        predicted, margins = (a[self.results["n_train"] == largest] for a in self._predictions)
-        rows = suspects(self.truth, predicted, margins)
+        saved, chosen = self._saved, self.results["n_train"] == largest
+        predicted = saved.predicted[chosen]
+        rows = suspects(saved.truth, predicted, saved.margins[chosen])
         # No model can give a label that it never saw, so those rows prove nothing.
-        rows = rows[self.test["label"].iloc[rows].isin(self.pool_rows)][:MOST_SUSPECTS]
-        found = self.test.iloc[rows].assign(prediction=self.labels[predicted[0, rows]])
+        unlearnt = saved.members @ ~self.labels.isin(self.pool_rows)
+        rows = rows[unlearnt[saved.truth[rows]] == 0][:MOST_SUSPECTS]
+        found = self.test.iloc[rows].assign(prediction=saved.names[predicted[0, rows]])
         return found.assign(row=rows + 1)[["row", "text", "label", "prediction"]]

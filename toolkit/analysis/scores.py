@@ -1,12 +1,15 @@
 """A set of predictions' score, and how much each test row sways it."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
-Codes = NDArray[np.integer]  # classes by number
+Codes = NDArray[np.integer]  # labels by number
 Floats = NDArray[np.floating]
+Members: TypeAlias = sparse.csr_array  # for each code, a row that marks its classes
 
 
 @dataclass(frozen=True)
@@ -17,24 +20,36 @@ class Score:
     influence: Floats
 
 
-def score(truth: Codes, predicted: Codes, metric: str) -> Score:
+def marked(truth: Codes, predicted: Codes, members: Members | None) -> tuple[Members, ...]:
+    """For each row and class: the hits, the classes missed, and those given wrongly."""
+    if members is None:
+        members = sparse.eye_array(max(truth.max(), predicted.max()) + 1, format="csr")
+    hits = members[truth] * members[predicted]
+    return hits, members[truth] - hits, members[predicted] - hits
+
+
+def score(truth: Codes, predicted: Codes, metric: str, members: Members | None = None) -> Score:
     rows, right = len(truth), truth == predicted
     if metric == "accuracy":
         value, without = right.mean(), (right.sum() - right) / max(1, rows - 1)
     else:
-        value, without = _macro_f1(truth, predicted)
+        f1 = _macro_f1 if metric == "macro_f1" else _micro_f1
+        value, without = f1(*marked(truth, predicted, members))
     return Score(float(value), (without.mean() - without) * np.sqrt((rows - 1) / rows))
 
 
-def _macro_f1(truth: Codes, predicted: Codes) -> tuple[float, Floats]:
+def _macro_f1(hit: Members, missed: Members, extra: Members) -> tuple[float, Floats]:
     """Over the classes that have rows, and the same with each row left out in turn."""
-    right, classes = truth == predicted, max(truth.max(), predicted.max()) + 1
-    support = np.bincount(truth, minlength=classes)
-    hits = np.bincount(truth[right], minlength=classes)
-    mentions = support + np.bincount(predicted, minlength=classes)
+    hits, wrong = hit.sum(0), missed + extra
+    mentions = 2 * hits + wrong.sum(0)
     f1 = 2 * hits / mentions.clip(1)
     after_hit = 2 * (hits - 1) / (mentions - 2).clip(1) - f1
     after_miss = 2 * hits / (mentions - 1).clip(1) - f1
-    change = np.where(right, after_hit[truth], after_miss[truth] + after_miss[predicted])
-    present = np.count_nonzero(support)
-    return f1.sum() / present, (f1.sum() + change) / present
+    present = np.count_nonzero(hits + missed.sum(0))
+    return f1.sum() / present, (f1.sum() + hit @ after_hit + wrong @ after_miss) / present
+
+
+def _micro_f1(hit: Members, missed: Members, extra: Members) -> tuple[float, Floats]:
+    twice = 2 * hit.sum(1)
+    mentions = twice + (missed + extra).sum(1)
+    return twice.sum() / mentions.sum(), (twice.sum() - twice) / (mentions.sum() - mentions).clip(1)

@@ -20,6 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command("plan", help="Audit the data, and estimate a sweep's time. Nothing is written.")(recipe)
 for command in (recipe, report, train, predict, export, pretrain):
     app.command()(command)
 

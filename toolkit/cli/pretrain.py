@@ -19,8 +19,9 @@ def pretrain(
     ] = None,
     vocab: Annotated[int, typer.Option(help="The most pieces in the vocabulary.")] = 32_000,
     embedding: Annotated[int, typer.Option(help="Width of the embeddings and top layer.")] = 256,
-    hidden: Annotated[int, typer.Option(help="Width of the other LSTM layers.")] = 512,
-    layers: Annotated[int, typer.Option(help="LSTM layers.")] = 2,
+    hidden: Annotated[int, typer.Option(help="Width of the other, or inner, layers.")] = 512,
+    layers: Annotated[int, typer.Option(help="LSTM layers or Transformer blocks.")] = 2,
+    architecture: Annotated[str, typer.Option(metavar="lstm|transformer")] = "lstm",
     seed: Annotated[int, typer.Option(help="For the weights and the order of the text.")] = 0,
     device: Annotated[str, typer.Option(metavar="auto|cpu|cuda")] = "auto",
 ) -> None:

@@ -1,4 +1,4 @@
-"""toolkit recipe and toolkit report"""
+"""toolkit recipe, toolkit plan and toolkit report"""
 
 from typing import Annotated
 
@@ -12,13 +12,23 @@ from toolkit.methods import METHODS
 
 def recipe(
     context: typer.Context,
-    recipe: Annotated[str, typer.Argument(help="ulmfit, quick or a TOML file.")],
+    recipe: Annotated[
+        str, typer.Argument(help="ulmfit, quick, ablation, zoo, imbalance or a TOML file.")
+    ] = "ulmfit",
     data: Annotated[
         str | None, option("FILE", "Labelled rows. Default: built-in synthetic data.")
     ] = None,
     test: Annotated[str | None, option("FILE", "The test set. Default: 15% of the data.")] = None,
     text_column: options.TextColumn = None,
     label_column: options.LabelColumn = None,
+    time_column: Annotated[
+        str | None, option("COLUMN", "Train on the past, test on the future.")
+    ] = None,
+    group_column: Annotated[str | None, option("COLUMN", "Keep each group on one side.")] = None,
+    folds: Annotated[int | None, option("K", "Test on every row, in K folds.")] = None,
+    draws: Annotated[
+        str | None, option("balanced|proportional", "Equal classes, or the data's own shares.")
+    ] = None,
     sizes: Annotated[
         str | None, option("SIZES", "Labels per class: 50..300, 50..300:50 or 20,80,all.")
     ] = None,
@@ -28,7 +38,15 @@ def recipe(
     baseline: options.Baseline = None,
     unlabeled: options.Unlabeled = None,
     epochs: options.Epochs = None,
-    device: Annotated[str | None, option("auto|cpu|cuda", "Default: auto.")] = None,
+    labels: options.Labels = None,
+    vectors: options.Vectors = None,
+    balance: options.Balance = None,
+    patience: options.Patience = None,
+    weight_decay: options.WeightDecay = None,
+    l1: options.L1 = None,
+    token_dropout: options.TokenDropout = None,
+    subword_sampling: options.SubwordSampling = None,
+    device: options.Device = None,
     jobs: Annotated[
         int | None, option("N", "Cells at once. Default: 1 on a CPU, up to 4 on each GPU.")
     ] = None,
@@ -45,12 +63,20 @@ def recipe(
     """
     from toolkit import progress
 
+    if context.info_name == "plan":  # it takes the same options
+        with progress.showing(bars=False):
+            plan = toolkit.plan(**context.params)
+
+        from toolkit.planning.text import print_plan
+
+        return print_plan(plan)
+
     with progress.showing():
         run = toolkit.run_recipe(**context.params)
 
     from toolkit.report.terminal import print_result
 
-    print_result(run.read(), [run.report])
+    return print_result(run.read(), [run.report])
 
 
 def report(

@@ -23,8 +23,17 @@ def train(
     baseline: options.Baseline = None,
     unlabeled: options.Unlabeled = None,
     epochs: options.Epochs = None,
+    labels: options.Labels = None,
+    vectors: options.Vectors = None,
+    balance: options.Balance = None,
+    patience: options.Patience = None,
+    weight_decay: options.WeightDecay = None,
+    l1: options.L1 = None,
+    token_dropout: options.TokenDropout = None,
+    subword_sampling: options.SubwordSampling = None,
+    recipe: Annotated[str, option("NAME|FILE", "The recipe that defines --method.")] = "ulmfit",
     seed: Annotated[int, option("N", "Default: 0.")] = 0,
-    device: options.Device = "auto",
+    device: options.Device = None,
 ) -> None:
     """Train one classifier to keep, with a calibrated confidence and a model card."""
     from toolkit import progress

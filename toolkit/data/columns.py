@@ -8,7 +8,7 @@ from toolkit.data.table import Table
 from toolkit.errors import InputError
 from toolkit.words import note
 
-Wanted = Mapping[str, str | None]  # "text" and perhaps "label", each with a name or None
+Wanted = Mapping[str, str | None]  # "text" and perhaps other roles, each with a name or None
 _CODE = re.compile(r"[\w./:+-]*\d[\w./:+-]*( [\d:.+]+)?", re.ASCII)  # ids, dates and addresses
 
 
@@ -32,7 +32,7 @@ def choose_columns(
         if found:
             places[role] = found[0]
     if len(set(places.values())) < len(places):
-        raise InputError("--text-column and --label-column name the same column. Change one.")
+        raise InputError("Two of the column options name the same column. Change one.")
 
     for role in [role for role in wanted if role not in places]:
         free = [place for place in range(len(names)) if place not in places.values()]

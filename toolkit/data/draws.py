@@ -1,25 +1,44 @@
 """The labelled rows that a cell may learn from."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from toolkit.data.labels import rarest
 from toolkit.data.sizes import Size
 
 
-def draw(pool: pd.DataFrame, size: Size, seed: int) -> pd.DataFrame:
-    """`size` rows of each class, or all it has. For one seed, smaller draws lie within larger."""
-    shuffled = pool.iloc[np.random.default_rng(seed).permutation(len(pool))]
-    rows = shuffled if size == "all" else shuffled.groupby("label").head(size)
-    return rows.reset_index(drop=True)
+@dataclass(frozen=True)
+class Draws:
+    pool: pd.DataFrame
+    multiple: bool = False
+    proportional: bool = False  # a size is then the mean over the classes
 
+    @cached_property
+    def _classes(self) -> pd.Series:
+        return rarest(self.pool["label"], self.multiple)
 
-def rows_drawn(pool: pd.DataFrame, size: Size) -> int:
-    return len(pool) if size == "all" else int(pool["label"].value_counts().clip(upper=size).sum())
+    def quotas(self, size: Size) -> pd.Series:
+        """The rows that each class gives: at least one, and at most all it has."""
+        counts = self._classes.value_counts()
+        if size == "all":
+            return counts
+        wanted = (counts * size / counts.mean()).round().clip(1) if self.proportional else size
+        return counts.clip(upper=wanted).astype(int)
 
+    def __call__(self, size: Size, seed: int) -> pd.DataFrame:
+        """For one seed, smaller draws lie within larger."""
+        order = np.random.default_rng(seed).permutation(len(self.pool))
+        classes = self._classes.iloc[order].reset_index(drop=True)
+        taken = classes.groupby(classes).cumcount() < classes.map(self.quotas(size))
+        return self.pool.iloc[order[taken.to_numpy()]].reset_index(drop=True)
 
-def distinct_sizes(pool: pd.DataFrame, sizes: Iterable[Size], begun: Iterable[Size]) -> list[Size]:
-    """One size for each distinct draw: one that the run has begun with, or else the first."""
-    names = {rows_drawn(pool, size): size for size in begun}
-    return list(dict.fromkeys(names.setdefault(rows_drawn(pool, size), size) for size in sizes))
+    def distinct(self, sizes: Iterable[Size], begun: Iterable[Size]) -> list[Size]:
+        """One size for each distinct draw: one that the run has begun with, or else the first."""
+        names = {self.quotas(size).sum(): size for size in begun}
+        return list(
+            dict.fromkeys(names.setdefault(self.quotas(size).sum(), size) for size in sizes)
+        )

@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from toolkit.data import limits
+from toolkit.data.cells import text_key
+from toolkit.data.labels import SEPARATOR, each_label, looks_multiple, parts_of
 from toolkit.data.reading import Columns, read_columns
 from toolkit.data.table import Source
+from toolkit.data.times import as_times
 from toolkit.errors import InputError
 from toolkit.words import Note, note
 
@@ -17,17 +20,26 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))
 
 @dataclass(frozen=True)
 class Labelled:
-    rows: pd.DataFrame  # text, label
+    rows: pd.DataFrame  # text, label, and perhaps time and group
     test: pd.DataFrame | None = None
     notes: list[Note] = field(default_factory=list)
     text_column: str = "text"
+    multiple: bool = False  # a label is then its classes in order, between commas
 
 
 def load_labelled(
-    data: Source, test: Source | None = None, *, text_column: str | None, label_column: str | None
+    data: Source,
+    test: Source | None = None,
+    *,
+    text_column: str | None,
+    label_column: str | None,
+    time_column: str | None = None,
+    group_column: str | None = None,
+    labels: str = "auto",
 ) -> Labelled:
     wanted = {"text": text_column, "label": label_column}
-    read = read_columns(data, wanted)
+    wanted |= {"group": group_column} if group_column else {}
+    read = read_columns(data, wanted | ({"time": time_column} if time_column else {}))
     rows, notes = read.rows, read.notes
     for column in ("text", "label"):
         blank = rows[column].map(str.strip) == ""
@@ -37,15 +49,21 @@ def load_labelled(
     if rows.empty:
         raise InputError(f"No row of {read.source} has both a text and a label. Add some.")
 
+    if time_column:
+        rows = rows.assign(time=as_times(rows["time"], read.source))
+    multiple = labels == "multiple" or (labels == "auto" and looks_multiple(rows["label"]))
+    if multiple:
+        notes.append(note("multiple_labels"))
+
     test_rows = None
     if test is not None:
         test_rows = _scorable(read_test := read_columns(test, wanted, read.names))
         notes += [stored | {"file": "test"} for stored in read_test.notes]
-    spellings = list(
-        rows["label"].value_counts(sort=False).sort_values(ascending=False, kind="stable").index
-    )
+    counts = each_label(rows["label"], multiple).value_counts(sort=False)
+    spellings = list(counts.sort_values(ascending=False, kind="stable").index)
     # Test spellings come last, so that they never name a class that the models learn.
-    classes = _class_names(spellings + ([] if test_rows is None else list(test_rows["label"])))
+    spellings += [] if test_rows is None else list(each_label(test_rows["label"], multiple))
+    classes = _class_names(spellings)
     if (count := len(set(classes.values()))) > limits.MOST_CLASSES:
         raise InputError(
             f"The column {read.names['label']!r} has {count:,} different labels, over the limit of "
@@ -54,11 +72,18 @@ def load_labelled(
     if merged := [f"{old!r} → {new!r}" for old, new in classes.items() if old != new]:
         notes.append(note("merged_labels", labels=merged))
 
-    def with_classes(frame: pd.DataFrame) -> pd.DataFrame:
-        return frame.assign(label=frame["label"].map(classes)).reset_index(drop=True)
+    def spelt(label: str) -> str:
+        return SEPARATOR.join(sorted({classes[part] for part in parts_of(label)}))
 
-    tested = None if test_rows is None else with_classes(test_rows)
-    return Labelled(with_classes(rows), tested, notes, read.names["text"])
+    def tidy(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+        frame = frame.assign(label=frame["label"].map(spelt if multiple else classes))
+        if group_column:  # a row without a group is in one by itself
+            keys = frame["group"].map(text_key)
+            frame["group"] = keys.where(keys != "", f"{name} " + frame.index.astype(str))
+        return frame.reset_index(drop=True)
+
+    tested = None if test_rows is None else tidy(test_rows, "test")
+    return Labelled(tidy(rows, "data"), tested, notes, read.names["text"], multiple)
 
 
 def composed(texts: Iterable[str]) -> list[str]:

@@ -1,17 +1,17 @@
-"""The one split into pool, validation and test."""
+"""The one split into pool, validation and test, or one for each fold."""
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from toolkit.data.cells import text_key
 from toolkit.data.labelled import Labelled
+from toolkit.data.labels import Classes, parts_of, rarest
+from toolkit.data.parts import NEVER_TESTED, assign, assign_folds
 from toolkit.errors import InputError
 from toolkit.words import Note, note
 
-HELD_OUT_SHARE = 0.15
-MOST_ROWS = {"test": 10_000, "validation": 1_000}
+_COLUMNS = ["text", "label"]
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,8 @@ class Split:
     pool: pd.DataFrame
     validation: pd.DataFrame
     test: pd.DataFrame
+    classes: Classes  # those of the pool
     notes: list[Note]
-
-    @property
-    def classes(self) -> list[str]:
-        return sorted(self.pool["label"].unique())
 
     @property
     def parts(self) -> dict[str, pd.DataFrame]:
@@ -32,68 +29,94 @@ class Split:
 
 def make_split(labelled: Labelled, *, with_test: bool = True) -> Split:
     """Without a test set, only validation rows are held out."""
-    rows, test, notes = labelled.rows, labelled.test, list(labelled.notes)
-    keys = rows["text"].map(text_key)
+    rows, notes = _keyed(labelled.rows), list(labelled.notes)
+    test = None if labelled.test is None else _keyed(labelled.test)
     if test is not None:
-        leaked = keys.isin(set(test["text"].map(text_key)))
-        if leaked.all():
-            raise InputError("Every text of --data is also in --test. Give a separate test set.")
-        if leaked.any():
-            notes.append(note("in_test", count=int(leaked.sum())))
-        rows, keys = rows[~leaked], keys[~leaked]
-    if rows["label"].nunique() < 2:
-        raise InputError(
-            f"The data has only one class, {rows['label'].iloc[0]!r}. "
-            "Add another, or check --label-column."
-        )
-    if conflicts := int((rows["label"].groupby(keys).nunique() > 1).sum()):
+        rows = _apart_from(test, rows, notes)
+        if rows.empty:
+            raise InputError("Every row of --data is also in --test. Give a separate test set.")
+    rows = _stratified(rows, labelled.multiple, notes)
+    part = assign(rows, ["test"] * (with_test and test is None) + ["validation"])
+    split = _split(rows, part, rows[part == "test"] if test is None else test, labelled, notes)
+    if with_test:
+        _compare_classes(split, split.test, notes)
+    return split
+
+
+def make_folds(labelled: Labelled, folds: int) -> list[Split]:
+    """Each row is tested in one of them. They share their notes."""
+    if labelled.test is not None or "time" in labelled.rows:
+        raise InputError("--folds tests on every row. Leave out --test and --time-column.")
+    notes = list(labelled.notes)
+    rows = _stratified(_keyed(labelled.rows), labelled.multiple, notes)
+    fold, splits = assign_folds(rows, folds), []
+    for number in range(folds):
+        part = assign(rest := rows[fold != number], ["validation"])
+        splits.append(_split(rest, part, rows[fold == number], labelled, notes))
+    _compare_classes(splits[0], rows[fold != NEVER_TESTED], notes)
+    return splits
+
+
+def _keyed(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(key=rows["text"].map(text_key))
+
+
+def _stratified(rows: pd.DataFrame, multiple: bool, notes: list[Note]) -> pd.DataFrame:
+    if conflicts := int((rows.groupby("key")["label"].nunique() > 1).sum()):
         notes.append(note("conflicts", count=conflicts))
+    _check_classes(rows, multiple, "The data")
+    classes = rows["label"].map(parts_of) if multiple else rows["label"]
+    return rows.assign(classes=classes, stratum=rarest(rows["label"], multiple))
 
-    part = _assign(keys, rows["label"], ["test"] * (with_test and test is None) + ["validation"])
-    pool, validation, held_out = (
-        rows[part == name].reset_index(drop=True) for name in ("pool", "validation", "test")
+
+def _check_classes(rows: pd.DataFrame, multiple: bool, what: str) -> Classes:
+    if len(classes := Classes.of(rows["label"], multiple)) < 2 or rows["label"].nunique() < 2:
+        found = f"only one class, {rows['label'].iloc[0]!r}" if len(rows) else "no rows"
+        raise InputError(f"{what} has {found}. Add another, or check --label-column.")
+    return classes
+
+
+def _apart_from(later: pd.DataFrame, rows: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
+    """Without the rows that share a text or a group with the rows that they are judged on."""
+    for column, key in (("key", "in_test"), ("group", "group_held_out")):
+        if column in rows and (leaked := rows[column].isin(set(later[column]))).any():
+            if earlier := next((stored for stored in notes if stored["key"] == key), None):
+                earlier["count"] += int(leaked.sum())
+            else:
+                notes.append(note(key, count=int(leaked.sum())))
+            rows = rows[~leaked]
+    return rows
+
+
+def _split(
+    rows: pd.DataFrame, part: pd.Series, test: pd.DataFrame, labelled: Labelled, notes: list[Note]
+) -> Split:
+    validation = _apart_from(test, rows[part == "validation"], notes)
+    pool = _apart_from(pd.concat([test, validation]), rows[part == "pool"], notes)
+    if validation.empty:
+        raise _too_few(rows)
+    classes = _check_classes(pool, labelled.multiple, "What is left to learn from")
+    pool, validation, test = (p[_COLUMNS].reset_index(drop=True) for p in (pool, validation, test))
+    return Split(pool, validation, test, classes, notes)
+
+
+def _too_few(rows: pd.DataFrame) -> InputError:
+    return InputError(
+        f"{len(rows):,} rows in {rows['label'].nunique():,} classes are too few to hold any "
+        "out. Add distinct texts to each class, or check --label-column."
     )
-    test = held_out if test is None else test
-    if validation.empty or (with_test and test.empty):
+
+
+def _compare_classes(split: Split, test: pd.DataFrame, notes: list[Note]) -> None:
+    if test.empty:
+        raise _too_few(split.pool)
+    learnt, tested = split.classes.names, Classes.of(test["label"], split.classes.multiple).names
+    if set(tested).isdisjoint(learnt):
         raise InputError(
-            f"{len(rows):,} rows in {rows['label'].nunique():,} classes are too few to hold any "
-            "out. Add distinct texts to each class, or check --label-column."
+            f"No test label, such as {tested[0]!r}, is a training label, such as {learnt[0]!r}. "
+            "Spell them alike in both files."
         )
-    if not with_test:
-        return Split(pool, validation, test, notes)
-    if set(test["label"]).isdisjoint(pool["label"]):
-        raise InputError(
-            f"No test label, such as {test['label'].iloc[0]!r}, is a training label, such as "
-            f"{pool['label'].iloc[0]!r}. Spell them alike in both files."
-        )
-    if unseen := sorted(set(test["label"]) - set(pool["label"])):
+    if unseen := sorted(set(tested) - set(learnt)):
         notes.append(note("unseen_labels", labels=unseen))
-    if untested := sorted(set(pool["label"]) - set(test["label"])):
+    if untested := sorted(set(learnt) - set(tested)):
         notes.append(note("untested", labels=untested))
-    return Split(pool, validation, test, notes)
-
-
-def _assign(keys: pd.Series, labels: pd.Series, held_out: list[str]) -> pd.Series:
-    """Each row's part. Copies of a text move as one, under the label of the first."""
-    shuffled = pd.DataFrame({"key": keys, "label": labels}).iloc[
-        np.random.default_rng(0).permutation(len(keys))
-    ]
-    copies = keys.value_counts().to_dict()
-    texts = shuffled.drop_duplicates("key")
-    part = dict.fromkeys(shuffled.drop_duplicates("label")["key"], "pool")
-    for name in held_out:
-        total = min(MOST_ROWS[name], max(1, round(HELD_OUT_SHARE * len(keys))))
-        room = _apportion(labels.value_counts().sort_index(), total)
-        for key, label in zip(texts["key"].tolist(), texts["label"].tolist(), strict=True):
-            if key not in part and copies[key] <= room[label]:
-                part[key] = name
-                room[label] -= copies[key]
-    return keys.map(lambda key: part.get(key, "pool"))
-
-
-def _apportion(counts: pd.Series, total: int) -> dict[str, int]:
-    """Share `total` among the classes by the largest remainder."""
-    exact = counts * total / counts.sum()
-    shares = exact.astype(int)
-    shares[(exact - shares).nlargest(total - shares.sum()).index] += 1
-    return dict(shares.to_dict())

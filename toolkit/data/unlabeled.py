@@ -1,6 +1,6 @@
 """Text without labels, kept clear of the rows that are scored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from toolkit.data.cells import text_key
 from toolkit.data.labelled import composed
@@ -12,20 +12,20 @@ from toolkit.words import Note, note
 
 
 def unlabeled_texts(
-    source: Source, split: Split, text_column: str, notes: list[Note]
-) -> list[str] | None:
-    """The pool's texts for "pool", None for "none", or those of a file or DataFrame."""
+    source: Source, splits: Sequence[Split], text_column: str, notes: list[Note]
+) -> list[list[str] | None]:
+    """For each split: its pool's texts for "pool", None for "none", or those of a file."""
     if isinstance(source, str) and source in ("pool", "none"):
-        return composed(split.pool["text"]) if source == "pool" else None
+        return [composed(split.pool["text"]) if source == "pool" else None for split in splits]
     read = read_columns(source, {"text": None}, {"text": text_column})
-    texts = read.rows["text"].tolist()
-    kept = _without([*split.validation["text"], *split.test["text"]], texts)
-    if not kept:
+    texts = composed(read.rows["text"])
+    kept = [_without([*split.validation["text"], *split.test["text"]], texts) for split in splits]
+    if not all(kept):
         raise InputError("--unlabeled has no text outside validation and test. Use pool or none.")
     notes += [n | {"file": "unlabeled"} for n in read.notes if n["key"] != "empty_rows"]
-    if dropped := len(texts) - len(kept):
+    if dropped := len(texts) - len(kept[0]):
         notes.append(note("unlabeled_held_out", count=dropped))
-    return composed(kept)
+    return [*kept]
 
 
 def _without(held_out: Iterable[str], texts: Iterable[str]) -> list[str]:

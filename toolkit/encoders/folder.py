@@ -2,19 +2,21 @@
 
 from pathlib import Path
 
-from toolkit import hub
 from toolkit.errors import InputError
 
+KOBERT = "skt/kobert-base-v1"
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
 _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]  # in order of preference
 
 
-def model_folder(name: str) -> Path:
+def model_folder(name: str, *, nested: bool = False) -> Path:
     """The folder `name`, or the hub's model of that name, without any code."""
     if Path(name).is_dir():
         return Path(name)
+    from toolkit import hub  # slow to import
+
     for weights in _WEIGHTS:
-        folder = hub.download(name, [*_SMALL_FILES, weights])
+        folder = hub.download(name, [*_SMALL_FILES, weights], nested=nested)
         if any(folder.glob(weights)):
             return folder
     raise InputError(f"{name} has no PyTorch weights on the hub.")
@@ -24,3 +26,10 @@ def model_files(folder: Path) -> list[Path]:
     """Those that loading reads."""
     weights = next(filter(None, (list(folder.glob(pattern)) for pattern in _WEIGHTS)), [])
     return sorted([*weights, *(path for pattern in _SMALL_FILES for path in folder.glob(pattern))])
+
+
+def true_name(name: str) -> str:
+    """What tables and charts call a pretrained model."""
+    if Path(name).exists():
+        return Path(name).absolute().name
+    return "KoBERT" if name == KOBERT else name.rpartition("/")[2]

@@ -11,16 +11,23 @@ from transformers import PreTrainedTokenizerFast
 
 from toolkit.errors import InputError
 from toolkit.storage import write_bytes
+from toolkit.training.augment import all_cuts
+from toolkit.training.tokens import Tokens
 
 VOCABULARY = 8002
-UNKNOWN, PAD, CLS, SEP = range(4)
+UNKNOWN, PAD, CLS, SEP, MASK = range(5)
 _SPECIAL = {f"{name}_token": f"[{name.upper()}]" for name in ("unk", "pad", "cls", "sep", "mask")}
 _PIECES, _OLD_PIECES = "spiece.model", "tokenizer_78b3253a26.model"
 
 
 class KoBertTokenizer:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    pad_id, has_padding = PAD, True
+    mask_id: int | None = MASK
+    unknown_ids: Sequence[int] = (UNKNOWN,)
+
+    def __init__(self, folder: Path, longest: int) -> None:
+        self._folder, self._room = folder, longest - 2
+        self.longest: int | None = longest
         if (folder / _PIECES).exists():
             self._pieces = SentencePieceProcessor(model_proto=(folder / _PIECES).read_bytes())
             self._ids = list(range(len(self._pieces)))
@@ -34,13 +41,21 @@ class KoBertTokenizer:
         else:
             raise InputError(f"it has KoBERT's vocabulary but not its {_PIECES}")
 
-    def __call__(self, texts: Sequence[str], longest: int) -> list[list[int]]:
-        return [
-            [CLS, *(self._ids[piece] for piece in pieces[: longest - 2]), SEP]
-            for pieces in self._pieces.encode(list(texts))
-        ]
+    def __len__(self) -> int:
+        return VOCABULARY
 
-    def save(self, folder: Path, longest: int) -> None:
+    def encode(self, texts: Sequence[str]) -> Tokens:
+        return self._marked(self._pieces.encode(list(texts)))
+
+    def encode_variously(self, texts: Sequence[str]) -> Tokens:
+        return self._marked(all_cuts(self._pieces, texts))
+
+    def _marked(self, cuts: list[list[int]]) -> Tokens:
+        return Tokens.from_lists(
+            [[CLS, *(self._ids[piece] for piece in cut[: self._room]), SEP] for cut in cuts]
+        )
+
+    def save(self, folder: Path) -> None:
         """Our files, and a tokenizer.json through which AutoTokenizer gives the same ids."""
         for name in (_PIECES,) if (self._folder / _PIECES).exists() else (_OLD_PIECES, "vocab.txt"):
             write_bytes(folder / name, (self._folder / name).read_bytes())
@@ -63,5 +78,5 @@ class KoBertTokenizer:
             single="[CLS] $A [SEP]", special_tokens=[("[CLS]", CLS), ("[SEP]", SEP)]
         )
         PreTrainedTokenizerFast(
-            tokenizer_object=tokenizer, model_max_length=longest, **_SPECIAL
+            tokenizer_object=tokenizer, model_max_length=self.longest, **_SPECIAL
         ).save_pretrained(folder)

@@ -1,25 +1,20 @@
 """Any transformers encoder as a classifier of token ids."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors.torch import save
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
-from transformers.utils import logging
+from transformers import AutoModelForSequenceClassification
 
-from toolkit.encoders import kobert
+from toolkit.data.labels import Classes
 from toolkit.encoders.folder import model_files, model_folder
-from toolkit.encoders.shortcuts import take_shortcuts
+from toolkit.encoders.loading import load_config, load_network, loading
+from toolkit.encoders.shortcuts import attention_mask, cheapen_dropout, read_cls_alone
+from toolkit.encoders.tokenizer import open_tokenizer
 from toolkit.errors import InputError
 from toolkit.storage import write_bytes
-from toolkit.training.tokens import Tokens
-
-MOST_TOKENS = 512
 
 
 class EncoderClassifier(nn.Module):
@@ -28,11 +23,7 @@ class EncoderClassifier(nn.Module):
         self.network = network
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
-        # From the lengths, since a literal "[PAD]" in a text encodes to the padding's id.
-        mask = torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]
-        # BERT takes a finished mask. A flat one it would check for padding, which stalls a GPU.
-        bert = self.network.config.model_type == "bert"
-        mask = torch.where(mask, 0.0, -1e4)[:, None, None] if bert else mask.long()
+        mask = attention_mask(self.network, ids, lengths)
         logits: Tensor = self.network(input_ids=ids, attention_mask=mask).logits
         return logits
 
@@ -43,19 +34,12 @@ class PretrainedEncoder:
     def __init__(self, name: str) -> None:
         self.folder = model_folder(name)
         self.files = model_files(self.folder)
-        try:
-            with _quietly():
-                self._tokenize, self.pad_id, self.longest = _open_tokenizer(self.folder)
-            sample = self.encode(["a"])
-            with torch.no_grad():
-                self.classifier(2)(torch.from_numpy(sample.ids)[None], torch.tensor(sample.lengths))
-        # Each of the libraries under transformers has errors of its own for a damaged file.
-        except Exception as error:
-            reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-            raise InputError(f"{name} does not load as a text encoder: {reason}.") from error
-
-    def encode(self, texts: Sequence[str]) -> Tokens:
-        return Tokens.from_lists(self._tokenize(texts, self.longest))
+        with loading(name, "a text encoder"), torch.no_grad():
+            self.tokenizer = open_tokenizer(self.folder, load_config(self.folder))
+            if not self.tokenizer.has_padding:
+                raise InputError("its tokenizer has no padding token")
+            sample = self.tokenizer.encode(["a"])
+            self.classifier(2)(torch.from_numpy(sample.ids)[None], torch.tensor(sample.lengths))
 
     def classifier(self, classes: int) -> EncoderClassifier:
         """The pretrained weights under a new head."""
@@ -69,83 +53,22 @@ class PretrainedEncoder:
                     nn.init.zeros_(module.bias)
         return model
 
-    def save(self, model: EncoderClassifier, folder: Path, classes: Sequence[str]) -> None:
+    def save(self, model: EncoderClassifier, folder: Path, classes: Classes) -> None:
         """As plain transformers would, with the tokenizer."""
         config = model.network.config
-        config.id2label = dict(enumerate(classes))
-        config.label2id = {label: number for number, label in enumerate(classes)}
-        config.architectures, config.problem_type = [type(model.network).__name__], None
+        config.id2label = dict(enumerate(classes.names))
+        config.label2id = {label: number for number, label in enumerate(classes.names)}
+        config.architectures = [type(model.network).__name__]
+        config.problem_type = "multi_label_classification" if classes.multiple else None
         write_bytes(folder / "config.json", config.to_json_string().encode())
         weights = {name: tensor.contiguous() for name, tensor in model.network.state_dict().items()}
         write_bytes(folder / "model.safetensors", save(weights, {"format": "pt"}))
-        self._tokenize.save(folder, self.longest)
+        self.tokenizer.save(folder)
 
     def trained(self, **options: Any) -> EncoderClassifier:
         """The folder's weights, with the head that it holds."""
-        with _quietly():
-            network, loaded = AutoModelForSequenceClassification.from_pretrained(
-                self.folder,
-                pad_token_id=self.pad_id,
-                dtype=torch.float32,
-                ignore_mismatched_sizes=True,
-                output_loading_info=True,
-                trust_remote_code=False,
-                weights_only=True,
-                **options,
-            )
-        # transformers fills whatever it did not find with random numbers, and only logs it.
-        random = {*loaded["missing_keys"], *(key for key, *_ in loaded["mismatched_keys"])}
-        body = f"{network.base_model_prefix}."
-        if lost := sorted(key for key in random if key.startswith(body) and "pooler" not in key):
-            raise InputError(f"its weights do not hold {lost[0]}")
-        take_shortcuts(network)
+        options["pad_token_id"] = self.tokenizer.pad_id
+        network = load_network(AutoModelForSequenceClassification, self.folder, **options)
+        cheapen_dropout(network)
+        read_cls_alone(network)
         return EncoderClassifier(network)
-
-
-@dataclass(frozen=True)
-class _HubTokenizer:
-    tokenizer: Any
-
-    def __call__(self, texts: Sequence[str], longest: int) -> Any:
-        return self.tokenizer(list(texts), truncation=True, max_length=longest)["input_ids"]
-
-    def save(self, folder: Path, longest: int) -> None:
-        self.tokenizer.model_max_length = longest
-        self.tokenizer.save_pretrained(folder)
-
-
-def _open_tokenizer(folder: Path) -> tuple[_HubTokenizer | kobert.KoBertTokenizer, int, int]:
-    """The tokenizer, the padding's id, and the most tokens that the model takes."""
-    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    positions = getattr(config, "max_position_embeddings", MOST_TOKENS)
-    # RoBERTa's family numbers its positions from 2.
-    longest = min(MOST_TOKENS, positions - 2 * ("roberta" in config.model_type))
-    if getattr(config, "vocab_size", None) == kobert.VOCABULARY:
-        return kobert.KoBertTokenizer(folder), kobert.PAD, longest
-
-    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    # With no tokenizer files, transformers builds one that knows only its special tokens.
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise InputError("it has no tokenizer files")
-    if tokenizer.pad_token_id is None:
-        raise InputError("its tokenizer has no padding token")
-
-    return (
-        _HubTokenizer(tokenizer),
-        tokenizer.pad_token_id,
-        min(longest, tokenizer.model_max_length),
-    )
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Without the bar and the report that transformers prints on every load."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()

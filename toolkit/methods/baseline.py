@@ -4,23 +4,31 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import torch
-from torch.nn import functional as F
 
-from toolkit.encoders.pretrained import PretrainedEncoder
+from toolkit.encoders.folder import KOBERT, true_name
+from toolkit.encoders.pretrained import EncoderClassifier, PretrainedEncoder
+from toolkit.encoders.shortcuts import recompute_if_long
 from toolkit.errors import InputError
-from toolkit.methods.neural import NeuralClassifier, NeuralScorer, remembering
-from toolkit.methods.protocol import Classifier, Examples, Method, Scorer, Setup, Unavailable
+from toolkit.methods.neural import Fitted, NeuralScorer, facts_of, lesson_of, sampling_notes
+from toolkit.methods.protocol import (
+    Classifier,
+    Examples,
+    Method,
+    Outline,
+    Plain,
+    Scorer,
+    Setup,
+    Unavailable,
+)
+from toolkit.methods.settings import configured
 from toolkit.storage import digest, digest_files
-from toolkit.training.batching import LabelledBatches, steps_per_epoch
-from toolkit.training.embedding_rows import only_rows_in_use
-from toolkit.training.loop import Adam, fit
+from toolkit.training.batching import steps_per_epoch
 from toolkit.training.runtime import Runtime
 from toolkit.training.schedule import Schedule
+from toolkit.training.supervised import train_classifier
+from toolkit.training.weights import distance, parameters_by_part
+from toolkit.ulmfit.choice import MULTILINGUAL as STAND_IN
 from toolkit.words import Note, note
-
-KOBERT = "skt/kobert-base-v1"
-STAND_IN = "google-bert/bert-base-multilingual-cased"
-_TOKENS_WORTH_RECOMPUTING = 4096  # in a batch; above this, activations would take gigabytes
 
 
 @dataclass(frozen=True)
@@ -44,65 +52,57 @@ class Settings:
 SETTINGS = Settings()
 
 
-class Baseline:
-    def __init__(self, name: str, setup: Setup) -> None:
-        self.setup, self.encoder = setup, PretrainedEncoder(name)
-        self.encode = remembering(self.encoder.encode)
-        self.model, self.source = true_name(name), name
-        self.files = self.encoder.files
-        self.fingerprint = digest(digest_files(*self.files), asdict(SETTINGS))
-        self.preparation: str | None = None
-        self.notes: list[Note] = []
+class Baseline(Plain):
+    """It reads no unlabelled text, and each cell maps the weights from disk anew."""
 
-    def prepare(self) -> None:
-        """It reads no unlabelled text, and each cell maps the weights from disk anew."""
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.settings = setup, configured(SETTINGS, setup.settings)
+        self.encoder, name, notes = open_encoder(setup)
+        files = self.encoder.files
+        super().__init__(true_name(name), digest(digest_files(*files), asdict(self.settings)))
+        self.source, self.files = name, files
+        self.notes = [*notes, *sampling_notes(self.encoder.tokenizer, setup, self.model)]
+
+    def steps(self, rows: int, classes: int) -> int:
+        return self.settings.steps(rows, classes, self.setup.epochs)
+
+    def outline(self, classes: int) -> Outline:
+        whole = self.encoder.classifier(classes).network
+        parts = parameters_by_part(whole, whole.get_input_embeddings(), whole.base_model)
+        return Outline(parts, self.encoder.tokenizer)
 
     def fit(self, examples: Examples, seed: int) -> Classifier:
-        torch.manual_seed(seed)
-        model = self.encoder.classifier(examples.classes)
-        tokens, pad_id = self.encode(examples.texts), self.encoder.pad_id
-        long = tokens.lengths.max() * SETTINGS.batch_size > _TOKENS_WORTH_RECOMPUTING
-        if long and model.network.supports_gradient_checkpointing:
-            model.network.activation_checkpointing_enable()
-        steps = SETTINGS.steps(len(tokens), examples.classes, self.setup.epochs)
-        with only_rows_in_use(model.network.get_input_embeddings(), tokens, pad_id) as renumbered:
-            batches = LabelledBatches(
-                renumbered,
-                examples.labels,
-                batch_size=SETTINGS.batch_size,
-                pad_id=pad_id,
-                seed=seed,
-            )
-            rates = fit(
-                model,
-                batches.batch_at,
-                F.cross_entropy,
-                groups=[list(model.parameters())],
-                schedule=Schedule(steps, SETTINGS.peak),
-                adam=Adam(),
-                runtime=self.setup.runtime,
-                seed=seed,
-                description=f"Fine-tuning {self.model}",
-            )
-        return NeuralClassifier(
-            NeuralScorer(model, self.encode, pad_id, self.setup.runtime, self.encoder.longest),
-            steps,
-            n_unlabeled=0,
-            details=lambda _: {"rates": {"fine_tuning": rates}},
-            save=lambda folder, classes: self.encoder.save(model, folder, classes),
+        def pretrained() -> EncoderClassifier:
+            torch.manual_seed(seed)
+            return self.encoder.classifier(examples.classes)
+
+        model, tokenizer, settings = pretrained(), self.encoder.tokenizer, self.settings
+        steps = self.steps(len(examples.texts), examples.classes)
+        lesson = lesson_of(examples, tokenizer, steps, self.setup, seed)
+        recompute_if_long(model.network, int(lesson.tokens.lengths.max()) * settings.batch_size)
+        trained = train_classifier(
+            model,
+            lesson,
+            table=model.network.get_input_embeddings(),
+            pad_id=tokenizer.pad_id,
+            groups=lambda: [list(model.parameters())],
+            schedule=Schedule(steps, settings.peak),
+            batch_size=settings.batch_size,
+            description=f"Fine-tuning {self.model}",
+        )
+        return Fitted(
+            NeuralScorer(model, tokenizer, self.setup.runtime, remember=True),
+            lambda folder, classes: self.encoder.save(model, folder, classes),
+            facts_of(model, trained.steps) | {"weights_moved": distance(pretrained(), model)},
+            lambda _: {"rates": {"fine_tuning": trained.rates}},
         )
 
 
-def true_name(name: str) -> str:
-    if Path(name).is_dir():
-        return Path(name).absolute().name
-    return "KoBERT" if name == KOBERT else name.rpartition("/")[2]
-
-
-def create(setup: Setup) -> Method:
-    if setup.baseline:
+def open_encoder(setup: Setup) -> tuple[PretrainedEncoder, str, list[Note]]:
+    """The encoder that --baseline names or else the default, its name, and notes for the user."""
+    if name := str(setup.received or setup.baseline or ""):
         try:
-            return Baseline(setup.baseline, setup)
+            return PretrainedEncoder(name), name, []
         except InputError as error:
             raise InputError(
                 f"{error} Check --baseline: a hub model's name, or a folder."
@@ -111,18 +111,21 @@ def create(setup: Setup) -> Method:
     # A run that began with one of the two goes on with it, so that its curve stays one model's.
     defaults = [KOBERT, STAND_IN]
     reasons: list[str] = []
-    for name in [name for name in defaults if true_name(name) == setup.earlier_model] or defaults:
+    for name in [n for n in defaults if true_name(n) in (setup.earlier_model or "")] or defaults:
         try:
-            baseline = Baseline(name, setup)
+            encoder = PretrainedEncoder(name)
         except InputError as error:
             reasons.append(str(error))
             continue
-        if name == STAND_IN:
-            baseline.notes.append(note("stand_in", model=baseline.model, reason="".join(reasons)))
-        return baseline
+        stand_in = note("stand_in", model=true_name(name), reason="".join(reasons))
+        return encoder, name, [stand_in] if name == STAND_IN else []
     raise Unavailable(note("no_baseline", reason=" ".join(reasons)))
+
+
+def create(setup: Setup) -> Method:
+    return Baseline(setup)
 
 
 def load(folder: Path, runtime: Runtime) -> Scorer:
     encoder = PretrainedEncoder(str(folder))
-    return NeuralScorer(encoder.trained(), encoder.encode, encoder.pad_id, runtime, encoder.longest)
+    return NeuralScorer(encoder.trained(), encoder.tokenizer, runtime)

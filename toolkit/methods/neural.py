@@ -1,53 +1,69 @@
 """What the methods that train a torch model share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from torch import nn
 
-from toolkit.methods.protocol import Scores
+from toolkit.methods.protocol import Examples, Scorer, Scores, Setup
 from toolkit.training.batching import class_scores
 from toolkit.training.runtime import Runtime
-from toolkit.training.tokens import Tokens
+from toolkit.training.supervised import Lesson
+from toolkit.training.tokens import Tokenizing, Tokens
+from toolkit.words import Note, note
 
-Encode = Callable[[Sequence[str]], Tokens]
+
+@lru_cache(maxsize=6)
+def _remembered(tokenizer: Tokenizing, texts: tuple[str, ...]) -> Tokens:
+    return tokenizer.encode(texts)
 
 
-def remembering(encode: Encode) -> Encode:
-    """Every cell scores the same texts, so they are tokenised once."""
-    remembered = lru_cache(maxsize=4)(encode)
-    return lambda texts: remembered(tuple(texts))
+def lesson_of(
+    examples: Examples, tokenizer: Tokenizing, steps: int, setup: Setup, seed: int
+) -> Lesson:
+    encode = tokenizer.encode_variously if setup.guards.subword_sampling else tokenizer.encode
+    return Lesson(encode(examples.texts), examples.labels, steps, setup.runtime, seed, setup.guards)
+
+
+def sampling_notes(tokenizer: Tokenizing, setup: Setup, model: str) -> list[Note]:
+    lacking = setup.guards.subword_sampling and len(tokenizer.encode_variously(["a"])) == 1
+    return [note("no_subword_sampling", model=model)] if lacking else []
 
 
 @dataclass
 class NeuralScorer:
     network: nn.Module
-    encode: Encode
-    pad_id: int
+    tokenizer: Tokenizing
     runtime: Runtime
-    longest: int | None = None
+    remember: bool = False  # in a sweep every cell scores the same texts
 
     def scores(self, texts: Sequence[str]) -> Scores:
-        tokens = self.encode(texts)
+        tokenizer = self.tokenizer
+        tokens = _remembered(tokenizer, tuple(texts)) if self.remember else tokenizer.encode(texts)
         return class_scores(
-            self.network, tokens, pad_id=self.pad_id, runtime=self.runtime, longest=self.longest
+            self.network,
+            tokens,
+            pad_id=tokenizer.pad_id,
+            runtime=self.runtime,
+            longest=tokenizer.longest,
         )
 
 
 @dataclass
-class NeuralClassifier:
-    scorer: NeuralScorer
-    steps: int
-    n_unlabeled: int
-    details: Callable[..., dict[str, Any]]
-    save: Callable[..., None]
+class Fitted:
+    """A Classifier, put together from its parts."""
 
-    @property
-    def facts(self) -> dict[str, int]:
-        size = sum(weight.nbytes for weight in self.scorer.network.parameters())
-        return {"steps": self.steps, "n_unlabeled": self.n_unlabeled, "model_bytes": size}
+    scorer: Scorer
+    save: Callable[..., None]
+    facts: dict[str, float]
+    details: Callable[..., dict[str, Any]] = field(default=lambda _: {})
 
     def scores(self, texts: Sequence[str]) -> Scores:
         return self.scorer.scores(texts)
+
+
+def facts_of(network: nn.Module, steps: int, n_unlabeled: int = 0) -> dict[str, float]:
+    size = sum(weight.nbytes for weight in network.parameters())
+    return {"steps": steps, "n_unlabeled": n_unlabeled, "model_bytes": size}

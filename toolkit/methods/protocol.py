@@ -1,15 +1,17 @@
 """What a sweep, and `train`, ask of a method."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from toolkit.data.labels import Classes
+from toolkit.training.guards import UNGUARDED, Guards
 from toolkit.training.runtime import Runtime
-from toolkit.training.tokens import Integers
+from toolkit.training.tokens import Integers, Tokenizing
 from toolkit.words import Note
 
 Scores = NDArray[np.floating]  # a row a text, a column a class; the highest wins
@@ -24,16 +26,21 @@ class Setup:
     epochs: int | None = None
     earlier_model: str | None = None  # the model that this method already has results for
     prepared: Path | None = None  # what `prepare` returned in another process
+    received: Path | None = None  # a worker's copy of the method's `files`
+    vectors: str | None = None
+    guards: Guards = UNGUARDED
+    settings: Mapping[str, Any] = field(default_factory=dict)  # changes to the method's own
+    sample: Sequence[str] = ()  # of the task's texts, only to tell their language
 
 
 @dataclass(frozen=True)
 class Examples:
     texts: Sequence[str]
-    labels: Integers  # from 0, with every class present
+    labels: Integers  # from 0, with every class present; or a row of zeros and ones a text
 
     @property
     def classes(self) -> int:
-        return int(self.labels.max()) + 1
+        return int(self.labels.shape[1] if self.labels.ndim == 2 else self.labels.max() + 1)
 
 
 class Scorer(Protocol):
@@ -42,14 +49,19 @@ class Scorer(Protocol):
 
 class Classifier(Scorer, Protocol):
     @property
-    def facts(self) -> dict[str, int]:
-        """Columns for results.csv: `steps`, `n_unlabeled` texts read, and `model_bytes`."""
+    def facts(self) -> dict[str, float]:
+        """For results.csv: `steps`, `n_unlabeled`, `model_bytes`, and perhaps `weights_moved`."""
 
     def details(self, held_out: Sequence[str]) -> dict[str, Any]:
         """For the report: `rates` by stage, and the `perplexity` of these texts around stage 2."""
 
-    def save(self, folder: Path, classes: Sequence[str]) -> None:
+    def save(self, folder: Path, classes: Classes) -> None:
         """The files that the method's `load` reads. Nothing is pickled."""
+
+
+class Outline(NamedTuple):
+    parameters: dict[str, int]  # by part; empty where the cell's rows decide them
+    tokenizer: Tokenizing | None = None
 
 
 class Method(Protocol):
@@ -67,6 +79,30 @@ class Method(Protocol):
 
     def fit(self, examples: Examples, seed: int) -> Classifier:
         """One cell, from fresh weights."""
+
+    def steps(self, rows: int, classes: int) -> int:
+        """Those of the optimiser, in a cell of so many rows."""
+
+    def outline(self, classes: int) -> Outline: ...
+
+
+class Plain:
+    """All of a Method but `fit`, for one that brings no weights and has nothing to prepare."""
+
+    def __init__(self, model: str, fingerprint: str) -> None:
+        self.model, self.fingerprint, self.source = model, fingerprint, "no pretrained weights"
+        self.files: list[Path] = []
+        self.preparation: str | None = None
+        self.notes: list[Note] = []
+
+    def prepare(self) -> Path | None:
+        return None
+
+    def steps(self, rows: int, classes: int) -> int:
+        return 0
+
+    def outline(self, classes: int) -> Outline:
+        return Outline({})
 
 
 class Unavailable(Exception):

@@ -6,6 +6,7 @@ from toolkit.ulmfit.adapt import Adaptation
 from toolkit.ulmfit.classifier import Head
 from toolkit.ulmfit.finetune import FineTuning
 from toolkit.ulmfit.objective import Context
+from toolkit.ulmfit.stages import Stages
 
 __all__ = ["create", "load"]
 
@@ -35,4 +36,4 @@ STAGE_3 = FineTuning(
 
 
 def create(setup: Setup) -> Method:
-    return Ulmfit(setup, "ULMFiT (paper)", STAGE_2, STAGE_3)
+    return Ulmfit(setup, "ULMFiT (paper)", Stages(STAGE_2, STAGE_3))

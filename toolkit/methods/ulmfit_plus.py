@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from toolkit.data.labels import Classes
 from toolkit.methods import ulmfit
-from toolkit.methods.protocol import Classifier, Examples, Method, Scorer, Scores, Setup
+from toolkit.methods.protocol import Classifier, Examples, Method, Outline, Scorer, Scores, Setup
 from toolkit.ngrams.features import within
 from toolkit.ngrams.linear import Blend, Linear, fit_linear
 from toolkit.storage import digest
@@ -29,27 +30,32 @@ class _Blended:
 @dataclass
 class _Fitted(_Blended):
     network: Classifier
-    facts: dict[str, int]
+    facts: dict[str, float]
 
     def details(self, held_out: Sequence[str]) -> dict[str, Any]:
         return self.network.details(held_out)
 
-    def save(self, folder: Path, classes: Sequence[str]) -> None:
+    def save(self, folder: Path, classes: Classes) -> None:
         self.network.save(folder, classes)
         self.linear.save(folder)
 
 
 class UlmfitPlus:
-    model = "ULMFiT+"
-
     def __init__(self, setup: Setup) -> None:
         self.unlabeled, self.ulmfit = setup.unlabeled or [], ulmfit.create(setup)
+        self.model = self.ulmfit.model.replace("ULMFiT", "ULMFiT+", 1)
         self.source, self.notes = self.ulmfit.source, self.ulmfit.notes
         self.files, self.preparation = self.ulmfit.files, self.ulmfit.preparation
         self.fingerprint = digest(self.ulmfit.fingerprint, asdict(BLEND))
 
     def prepare(self) -> Path | None:
         return self.ulmfit.prepare()
+
+    def steps(self, rows: int, classes: int) -> int:
+        return self.ulmfit.steps(rows, classes)
+
+    def outline(self, classes: int) -> Outline:
+        return self.ulmfit.outline(classes)
 
     def fit(self, examples: Examples, seed: int) -> Classifier:
         network, others = self.ulmfit.fit(examples, seed), self._others(examples, seed)

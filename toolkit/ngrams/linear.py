@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from toolkit.ngrams.features import Vocabulary
 from toolkit.ngrams.ridge import Matrix, ridge
@@ -59,15 +59,19 @@ def fit_linear(
     """`others` have no labels, and `logits` are the network's for them."""
     vocabulary = Vocabulary.learn([*texts, *others])
     features = vocabulary.features([*texts, *others])
-    targets = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+    several = labels.ndim == 2
+    targets = (labels if several else np.eye(labels.max() + 1)[labels]).astype(np.float32)
+    # With several labels a score is read against 0, so it may only add to a class's usual odds.
+    usual = targets.mean(0) if several else np.float32(1 / targets.shape[1])
 
     def solve(targets: Matrix, stage: int) -> Matrix:
-        centred = targets - np.float32(1 / targets.shape[1])
+        centred = targets - usual
         rows, penalty = features[: len(targets)], blend.penalties[stage]
         return np.float32(blend.weights[stage]) * ridge(rows, centred, penalty, blend.solver_steps)
 
     weights = solve(targets, 0)
     if others:
-        guesses = softmax(blend.sharpening * (logits + features[len(texts) :] @ weights), axis=1)
+        sharp = blend.sharpening * (logits + features[len(texts) :] @ weights)
+        guesses = expit(sharp) if several else softmax(sharp, axis=1)
         weights = solve(np.concatenate([targets, guesses]), 1)
     return Linear(vocabulary, weights)

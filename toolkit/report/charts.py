@@ -70,7 +70,8 @@ def _style() -> Iterator[None]:
 @_style()
 def curves(found: Findings, words: Words) -> Chart:
     count = len(found.curves)
-    figure = Figure(figsize=(_WIDTH, 3.7 + 0.25 * math.ceil(count / 2)), layout="constrained")
+    across = 2 if max(len(curve.model) for curve in found.curves.values()) <= 28 else 1
+    figure = Figure(figsize=(_WIDTH, 3.7 + 0.25 * math.ceil(count / across)), layout="constrained")
     axes, lines = figure.subplots(), []
     hints: dict[str, str] = {}
     for number, (curve, style) in enumerate(zip(found.curves.values(), cycle(_STYLES))):
@@ -98,8 +99,10 @@ def curves(found: Findings, words: Words) -> Chart:
     axes.set_xlabel(words("axis.sizes"))
     axes.set_ylabel(words("title.scores", metric=words(f"word.{found.metric}")))
     axes.grid(alpha=0.25)
-    names = [numbers.plain(curve.model, 30) for curve in found.curves.values()]
-    figure.legend(lines, names, loc="outside upper center", ncols=2, frameon=False, handlelength=3)
+    names = [numbers.plain(curve.model, 60) for curve in found.curves.values()]
+    figure.legend(
+        lines, names, loc="outside upper center", ncols=across, frameon=False, handlelength=3
+    )
     return Chart(figure, hints)
 
 

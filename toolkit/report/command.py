@@ -6,12 +6,12 @@ from pathlib import Path
 from toolkit.analysis.findings import Findings
 from toolkit.sweep.recipe import Recipe
 
-_NOT_REPEATED = ("name", "scheduler", "jobs", "lang")
+_NOT_REPEATED = ("name", "origin", "variants", "scheduler", "jobs", "lang")
 
 
 def command_for(found: Findings) -> str:
     """With every cell in the folder, which may have grown over several commands."""
-    recipe, results = dict(found.manifest["recipe"]), found.results
+    recipe, results = dict(found.manifest["recipe"]), found.cell_results
     recipe |= {"metric": found.metric, "plateau": 100 * found.threshold, "target": found.target}
     if not results.empty:
         sizes = results.sort_values("n_train")["size"].unique().tolist()
@@ -21,7 +21,12 @@ def command_for(found: Findings) -> str:
     if baseline := found.manifest["methods"].get("baseline"):
         recipe["baseline"] = baseline["source"]
 
-    parts = ["toolkit", "recipe", "ulmfit"]
+    # Only variants need the recipe's own file.
+    parts = [
+        "toolkit",
+        "recipe",
+        without_home(recipe["origin"]) if recipe["variants"] else "ulmfit",
+    ]
     for name, value in recipe.items():
         if name in _NOT_REPEATED or value is None:
             continue

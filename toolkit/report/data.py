@@ -26,7 +26,7 @@ def frames(found: Findings) -> dict[str, pd.DataFrame]:
         {"method": curve.method, "model": curve.model, "per_class": point.per_class}
         | {"n_train": point.rows, "metric": metric, "seeds": len(point.scores)}
         | {name: getattr(level, name) for name in ("value", "low", "high")}
-        for metric in ("macro_f1", "accuracy")
+        for metric in found.metrics
         for curve in found.curves_in(metric).values()
         for point in curve.points
         for level in [level_of(point)]
@@ -37,7 +37,7 @@ def frames(found: Findings) -> dict[str, pd.DataFrame]:
         "classes": found.classes.scores,
         "confusions": found.classes.confusions,
         "suspects": found.suspects,
-        "results": found.results,
+        "results": found.cell_results,
     }
 
 

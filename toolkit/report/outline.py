@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import PurePath
 
 from toolkit.analysis.findings import Findings
+from toolkit.analysis.theory import PRIOR_DEVIATION
 from toolkit.report import charts, numbers, tables
 from toolkit.report.command import command_for
 from toolkit.report.document import Block, Bullets, Document, Heading, Paragraph, Picture, Table
@@ -24,7 +25,7 @@ def outline(found: Findings, words: Words) -> Document:
         *(Paragraph(line, "warning") for line in say.warnings()),
     ]
     if found.curves:
-        for section in (_answer, _scores, _comparison, _fit, _classes, _cost):
+        for section in (_answer, _scores, _comparison, _fit, _classes, _cost, _theory):
             blocks += section(found, say, words)
     blocks += _basis(found, say, words)
     if found.curves:
@@ -41,10 +42,9 @@ def _answer(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
 
 
 def _scores(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
-    other = "accuracy" if found.metric == "macro_f1" else "macro_f1"
-    for metric, curves in ((found.metric, found.curves), (other, found.curves_in(other))):
+    for metric in found.metrics:
         yield Heading(words("title.scores", metric=words(f"word.{metric}")))
-        yield from tables.scores(curves, words)
+        yield from tables.scores(found.curves_in(metric), words)
     if lines := say.others():
         yield Heading(words("title.others"))
         yield Bullets(lines)
@@ -100,17 +100,24 @@ def _cost(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
         yield Picture("rates", words("caption.rates", model=shown.model), draw)
 
 
+def _theory(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
+    yield Heading(words("title.theory"))
+    yield tables.theory(found, words)
+    yield Paragraph(words("caption.need", within=f"{100 * found.threshold:g}"), "quiet")
+    if gaps := [one.pac_bayes_gap for one in found.methods.values() if one.pac_bayes_gap]:
+        yield Paragraph(words("caption.bound", deviation=PRIOR_DEVIATION), "quiet")
+        yield Paragraph(words("caption.empty_bound" if min(gaps) >= 1 else "caption.loose_bound"))
+
+
 def _basis(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
     manifest = found.manifest
-    parts = ("pool", "validation", "test")
-    rows = {part: sum(n[part] for n in manifest["classes"].values()) for part in parts}
     source = manifest["recipe"]["unlabeled"]
     hardware = dict.fromkeys(found.results.get("hardware", [manifest["hardware"]]))
     versions = ", ".join(f"{name} {version}" for name, version in manifest["versions"].items())
     yield Heading(words("title.basis"))
     yield Bullets(
         [
-            words("basis.split", **rows),
+            words("basis.split", **manifest["rows"]),
             words(f"basis.unlabeled_{source if source in ('pool', 'none') else 'file'}"),
             *say.notes(),
             f"{'; '.join(hardware)}. {versions}.",

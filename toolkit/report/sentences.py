@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from toolkit.analysis.extrapolation import FARTHEST, LEAST_SIZES, LEAST_SPAN
 from toolkit.analysis.findings import Findings, OfMethod
 from toolkit.analysis.plateau import LEAST_GROWTH
+from toolkit.data.labels import gini
 from toolkit.report import numbers
 from toolkit.sweep.manifest import warnings_of
 from toolkit.words import Words
@@ -27,7 +28,11 @@ class Sentences:
         for error in dict.fromkeys(failures.values()):
             cells = [name for name in failures if failures[name] == error]
             lines.append(say("warning.failed", cells=cells, error=error))
-        if left := set(planned) - {cell.name for cell in found.cells} - set(failures):
+        if (
+            left := set(planned)
+            - {cell.name for cell in found.run.finished_cells()}
+            - set(failures)
+        ):
             lines.append(say("warning.unfinished", left=len(left), planned=len(planned)))
         return lines
 
@@ -35,7 +40,12 @@ class Sentences:
         found = self.findings
         lines = [self.words.note(stored) for stored in found.manifest["notes"]]
         largest = max((size for size in found.results["size"] if size != "all"), default=0)
-        if short := [f"{label} ({n:,})" for label, n in found.pool_rows.items() if n < largest]:
+        recipe = found.manifest["recipe"]
+        for option in ("folds", "time_column", "group_column"):
+            lines += [self.words(f"basis.{option}", value=recipe[option])] * bool(recipe[option])
+        if recipe["draws"] == "proportional":
+            lines.append(self.words("basis.proportional", gini=gini([*found.pool_rows.values()])))
+        elif short := [f"{label} ({n:,})" for label, n in found.pool_rows.items() if n < largest]:
             lines.append(self.words("basis.short_classes", size=largest, labels=short))
         return lines
 
@@ -68,7 +78,7 @@ class Sentences:
         found = self.findings
         seeds = int(found.results.groupby(["method", "n_train"]).size().min())
         key = "answer.sure" if seeds > 1 else "answer.one_seed"
-        return self.words(key, seeds=seeds, rows=len(found.truth))
+        return self.words(key, seeds=seeds, rows=len(found.test))
 
     def others(self) -> list[str]:
         """What the answer leaves out."""
@@ -98,7 +108,7 @@ class Sentences:
         line = say(f"trend.{verdict.trend}", model=method.model, gain=gain)
         if verdict.test_rows_needed is None:
             return line
-        key = "rows" if verdict.test_rows_needed > len(self.findings.truth) else "seeds"
+        key = "rows" if verdict.test_rows_needed > len(self.findings.test) else "seeds"
         rows = numbers.about(verdict.test_rows_needed)
         return f"{line} {say(f'trend.more_{key}', seeds=verdict.seeds_needed, rows=rows)}"
 

@@ -105,6 +105,26 @@ def costs(found: Findings, words: Words) -> Table:
     return Table(_header(words, *names), [row(cells) for _, cells in groups])
 
 
+def theory(found: Findings, words: Words) -> Table:
+    rows = []
+    for method in found.methods.values():
+        points, rule = found.curves[method.method].points, method.rule_of_thumb
+        need = numbers.about(method.enough) if method.enough else ""
+        if method.verdict and method.verdict.trend == "rising":
+            need = f"> {numbers.size(points[-1].per_class)}"
+        elif method.enough == points[0].per_class:
+            need = f"≤ {numbers.size(points[0].per_class)}"
+        rows.append(
+            [
+                method.model,
+                need,
+                words("word.span", low=f"{rule[0]:,}", high=f"{rule[1]:,}") if rule else "",
+                *(f"{n:,.2f}" if n else "" for n in (method.weights_moved, method.pac_bayes_gap)),
+            ]
+        )
+    return Table(_header(words, "model", "need", "rule_of_thumb", "moved", "bound"), rows)
+
+
 def schedules(found: Findings, words: Words) -> Table:
     """For each layer group from the input up: the step that it joined at, and its highest rate."""
     rows = []

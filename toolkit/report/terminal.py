@@ -7,25 +7,30 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from toolkit.report import tables
+from toolkit.report import document, tables
 from toolkit.report.numbers import plain
 from toolkit.report.sentences import Sentences
 from toolkit.system import printable
 
 
+def plain_console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def print_table(console: Console, content: document.Table) -> None:
+    columns = (Column(name, justify="right", overflow="fold") for name in content.header)
+    table = Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True)
+    for row in content.rows:
+        table.add_row(*map(plain, row))
+    console.print(table)
+
+
 def print_result(say: Sentences, reports: Sequence[Path]) -> None:
-    console, found, words = (
-        Console(markup=False, highlight=False, emoji=False),
-        say.findings,
-        say.words,
-    )
-    console.print(f"\n{words('title.scores', metric=say.metric)}")
-    for scores in tables.scores(found.curves, words):
-        columns = (Column(name, justify="right", overflow="fold") for name in scores.header)
-        table = Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True)
-        for row in scores.rows:
-            table.add_row(*map(plain, row))
-        console.print(table)
+    console, found, words = plain_console(), say.findings, say.words
+    for metric in found.metrics[: 1 + found.multiple]:
+        console.print(f"\n{words('title.scores', metric=words(f'word.{metric}'))}")
+        for scores in tables.scores(found.curves_in(metric), words):
+            print_table(console, scores)
     answer = [*say.answer(), say.sureness()] if found.curves else []
     for lines in ([*say.notes(), *say.others()], say.warnings(), answer):
         for line in [*lines, ""] if lines else []:

@@ -16,7 +16,8 @@ def model_card(record: Mapping[str, Any]) -> str:
     counts = zip(record["classes"], record["class_rows"], strict=True)
     blocks: list[Block] = [
         Paragraph(
-            f"Sorts a text into one of {len(record['classes']):,} classes. It learnt from "
+            f"Sorts a text into one{' or more' * record['multiple']} of "
+            f"{len(record['classes']):,} classes. It learnt from "
             f"{record['n_train']:,} labelled rows and {record['n_unlabeled']:,} texts without "
             f"their labels, starting from {record['source']}."
         ),

@@ -11,13 +11,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
+from toolkit import progress
 from toolkit.data.cells import as_text
 from toolkit.data.labelled import composed
+from toolkit.data.labels import Classes
 from toolkit.errors import InputError
 from toolkit.methods import create_method, load_scorer
 from toolkit.methods.protocol import Examples, Scorer, Scores, Setup
 from toolkit.sweep.cell import finite_scores
 from toolkit.training.runtime import select_runtime
+from toolkit.words import english
 
 
 class UlmfitClassifier(ClassifierMixin, BaseEstimator):
@@ -48,13 +51,15 @@ class UlmfitClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("y has only one class. Add another.")
         unlabeled = None if self.unlabeled is None else _texts(self.unlabeled) or None
         lm = None if self.lm is None else str(self.lm)
-        setup = Setup(select_runtime(self.device), unlabeled, lm, epochs=self.epochs)
+        setup = Setup(select_runtime(self.device), unlabeled, lm, epochs=self.epochs, sample=texts)
         method = create_method(self.method, setup)
+        for stored in method.notes:
+            progress.warn(english.note(stored))
         method.prepare()
         classifier = method.fit(Examples(texts, labels), self.random_state or 0)
         # As files, so that the estimator pickles and holds nothing of the training.
         with TemporaryDirectory() as folder:
-            classifier.save(Path(folder), [str(label) for label in classes])
+            classifier.save(Path(folder), Classes([str(label) for label in classes]))
             self.files_ = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
         self.classes_ = classes
         self._scorer: Scorer | None = None

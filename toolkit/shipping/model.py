@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from toolkit.data.cells import as_text
 from toolkit.data.labelled import composed
+from toolkit.data.labels import Classes
 from toolkit.errors import InputError
 from toolkit.methods import load_scorer
 from toolkit.methods.protocol import Scores
+from toolkit.shipping.calibration import confidence_of, probabilities_of
 from toolkit.storage import digest_files, read_json
 from toolkit.training.runtime import select_runtime
 
@@ -28,25 +29,30 @@ class Model:
         self.folder = Path(folder).expanduser()
         self.record = read_record(self.folder)
         self.classes: list[str] = self.record["classes"]
+        self._classes = Classes(self.classes, self.record["multiple"])
         self.scorer = load_scorer(self.record["method"], self.folder, select_runtime(device))
         # One call already keeps every core busy, and tokenizers are not safe to share.
         self._turn = threading.Lock()
 
     def probabilities(self, texts: Iterable[str]) -> Scores:
         """Calibrated, with a row a text and a column for each of `classes`."""
+        return probabilities_of(self._logits(texts), self._classes)
+
+    def predict(self, texts: Iterable[str]) -> pd.DataFrame:
+        """The columns `prediction` and `confidence`, in the order of the texts."""
+        logits, classes = self._logits(texts), self._classes
+        columns = {
+            "prediction": classes.predicted(logits),
+            "confidence": confidence_of(logits, classes),
+        }
+        return pd.DataFrame(columns, texts.index if isinstance(texts, pd.Series) else None)
+
+    def _logits(self, texts: Iterable[str]) -> Scores:
         texts = composed(map(as_text, [texts] if isinstance(texts, str) else texts))
         if not texts:
             return np.empty((0, len(self.classes)))
         with self._turn:
-            scores = self.scorer.scores(texts)
-        return np.asarray(softmax(scores.astype(float) / self.record["temperature"], axis=1))
-
-    def predict(self, texts: Iterable[str]) -> pd.DataFrame:
-        """The columns `prediction` and `confidence`, in the order of the texts."""
-        probabilities = self.probabilities(texts)
-        labels = np.array(self.classes, object)[probabilities.argmax(1)]
-        index = texts.index if isinstance(texts, pd.Series) else None
-        return pd.DataFrame({"prediction": labels, "confidence": probabilities.max(1)}, index)
+            return np.asarray(self.scorer.scores(texts).astype(float) / self.record["temperature"])
 
 
 def read_record(folder: Path) -> dict[str, Any]:

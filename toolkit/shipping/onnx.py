@@ -22,13 +22,14 @@ with needing("onnx", "ONNX export"):
 GRAPH, RECORD = "model.onnx", "export.json"
 _INPUTS, _OUTPUTS = ["input_ids", "attention_mask"], ["logits", "probabilities"]
 _NOT_TOKENIZER = (".safetensors", "network.json")
+_METHODS = ("ulmfit", "ulmfit-paper", "baseline")
 _TOLERANCE = 1e-3
 
 
 class _Graph(nn.Module):
-    def __init__(self, network: nn.Module, temperature: float) -> None:
+    def __init__(self, network: nn.Module, temperature: float, multiple: bool) -> None:
         super().__init__()
-        self.network, self.temperature = network, temperature
+        self.network, self.temperature, self.multiple = network, temperature, multiple
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, Tensor]:
         network, lengths = self.network, attention_mask.sum(1)
@@ -36,17 +37,19 @@ class _Graph(nn.Module):
             logits = network.classify(network.pool(input_ids, lengths, chunk=None))
         else:
             logits = network(input_ids, lengths)
-        return logits, (logits / self.temperature).softmax(1)
+        scaled = logits / self.temperature
+        return logits, scaled.sigmoid() if self.multiple else scaled.softmax(1)
 
 
 def export_onnx(model: Model, out: Path) -> Path:
     scorer = model.scorer
-    if not isinstance(scorer, NeuralScorer):
+    if not isinstance(scorer, NeuralScorer) or model.record["method"] not in _METHODS:
         raise InputError(
             f"{model.record['method']} has no ONNX form. Train with --method ulmfit or baseline."
         )
     record = {"format": FORMAT, "model": digest(model.record["files"]), "classes": model.classes}
-    record |= {"pad_id": scorer.pad_id, "longest": scorer.longest}
+    record |= {"pad_id": scorer.tokenizer.pad_id, "longest": scorer.tokenizer.longest}
+    record["multiple"] = multiple = model.record["multiple"]
     with claim_folder(out, RECORD):
         if (out / RECORD).exists() and read_json(out / RECORD) != record:
             raise InputError(f"{out} holds another export. Delete it, or choose another --out.")
@@ -56,15 +59,16 @@ def export_onnx(model: Model, out: Path) -> Path:
                 with atomic(out / name) as scratch:
                     shutil.copyfile(model.folder / name, scratch)
         with atomic(out / GRAPH) as scratch:
-            _write(_Graph(scorer.network, model.record["temperature"]).eval(), scorer, scratch)
+            graph = _Graph(scorer.network, model.record["temperature"], multiple)
+            _write(graph.eval(), scorer, scratch)
             _check(scorer, scratch)
     return out / GRAPH
 
 
 def _feed(scorer: NeuralScorer, words: list[int]) -> tuple[Tensor, Tensor]:
     """Ids and mask for texts of so many words."""
-    tokens: Tokens = scorer.encode(["오늘 회의 시간 " * count for count in words])
-    ids, lengths = tokens.padded(np.arange(len(words)), scorer.pad_id)
+    tokens: Tokens = scorer.tokenizer.encode(["오늘 회의 시간 " * count for count in words])
+    ids, lengths = tokens.padded(np.arange(len(words)), scorer.tokenizer.pad_id)
     return ids, (torch.arange(ids.shape[1]) < lengths[:, None]).long()
 
 

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import accuracy_score, f1_score
 
-from toolkit.data.draws import draw
 from toolkit.data.labelled import composed
-from toolkit.data.split import Split
+from toolkit.data.labels import Classes
 from toolkit.methods.protocol import Classifier, Examples, Method, Scorer, Scores
 from toolkit.sweep.folder import Cell, Outcome
+from toolkit.sweep.inputs import Fold
 
-_TRAINING_ROWS_SCORED = 500
+TRAINING_ROWS_SCORED = 500
 
 
-def fit_rows(method: Method, rows: pd.DataFrame, classes: pd.Index, seed: int) -> Classifier:
-    return method.fit(Examples(composed(rows["text"]), classes.get_indexer(rows["label"])), seed)
+def fit_rows(method: Method, rows: pd.DataFrame, classes: Classes, seed: int) -> Classifier:
+    return method.fit(Examples(composed(rows["text"]), classes.numbered(rows["label"])), seed)
 
 
 def finite_scores(scorer: Scorer, texts: Any) -> Scores:
@@ -27,37 +27,55 @@ def finite_scores(scorer: Scorer, texts: Any) -> Scores:
     return scores
 
 
-def run_cell(cell: Cell, method: Method, split: Split) -> Outcome:
-    classes, drawn = pd.Index(split.classes), draw(split.pool, cell.size, cell.seed)
+def run_cell(cell: Cell, method: Method, fold: Fold) -> Outcome:
+    split, drawn = fold.split, fold.draws(cell.size, cell.seed)
+    classes, multiple = split.classes, split.classes.multiple
     started = time.perf_counter()
     classifier = fit_rows(method, drawn, classes, cell.seed)
     trained = time.perf_counter()
     scores = finite_scores(classifier, [*split.validation["text"], *split.test["text"]])
     finished = time.perf_counter()
 
-    names, held_out = classes.to_numpy(), len(split.validation)
-    validation, test = np.split(names[scores.argmax(1)], [held_out])
-    learnt = drawn.sample(min(len(drawn), _TRAINING_ROWS_SCORED), random_state=0)
-    recalled = names[finite_scores(classifier, learnt["text"]).argmax(1)]
+    held_out = len(split.validation)
+    validation, test = np.split(classes.predicted(scores), [held_out])
+    learnt = drawn.sample(min(len(drawn), TRAINING_ROWS_SCORED), random_state=0)
+    recalled = classes.predicted(finite_scores(classifier, learnt["text"]))
     result = {
         "n_train": len(drawn),
-        **metrics(split.test["label"], test),
+        **dict.fromkeys(("accuracy", "macro_f1")),  # the order of the columns is a contract
         "seconds": round(finished - started, 3),
+        **metrics(split.test["label"], test, multiple),
         "train_seconds": round(trained - started, 3),
         "texts_per_second": round(len(scores) / (finished - trained), 1),
-        **metrics(split.validation["label"], validation, prefix="validation_"),
-        **metrics(learnt["label"], recalled, prefix="train_"),
+        **metrics(split.validation["label"], validation, multiple, prefix="validation_"),
+        **metrics(learnt["label"], recalled, multiple, prefix="train_"),
         **classifier.facts,
     }
-    best_two = np.partition(scores[held_out:], -2, axis=1)[:, -2:].astype(float)
-    predictions = pd.DataFrame({"prediction": test, "margin": np.diff(best_two)[:, 0].round(2)})
+    predictions = pd.DataFrame(
+        {"prediction": test, "margin": _margins(scores[held_out:], multiple)}
+    )
     shuffled = split.validation["text"].sample(frac=1, random_state=0)
     return Outcome(result, predictions, classifier.details(composed(shuffled)))
 
 
-def metrics(labels: pd.Series, predicted: Any, prefix: str = "") -> dict[str, float]:
+def _margins(scores: Scores, multiple: bool) -> Scores:
+    """How far each row's scores are from giving another prediction."""
+    best_two = np.partition(scores, -2, axis=1)[:, -2:].astype(float)
+    margins: Scores = np.abs(scores).min(1).astype(float) if multiple else np.diff(best_two)[:, 0]
+    return margins.round(2)
+
+
+def metrics(
+    labels: pd.Series, predicted: Any, multiple: bool, prefix: str = ""
+) -> dict[str, float]:
+    classes = Classes.of(pd.Series([*labels, *predicted]), multiple)
+    truth, given = classes.numbered(labels), classes.numbered(predicted)
     # Over the classes that have rows. scikit-learn's default adds any other that gets predicted,
     # so one stray prediction would change the denominator and cost up to a third of the score.
-    truth, present = labels.to_numpy(object), labels.unique().tolist()
-    macro_f1 = f1_score(truth, predicted, labels=present, average="macro", zero_division=0)
-    return {f"{prefix}accuracy": accuracy_score(truth, predicted), f"{prefix}macro_f1": macro_f1}
+    present = np.flatnonzero(truth.any(0)) if multiple else np.unique(truth)
+    scores = {
+        "accuracy": accuracy_score(truth, given),
+        "macro_f1": f1_score(truth, given, labels=present, average="macro", zero_division=0),
+        "micro_f1": f1_score(truth, given, average="micro"),
+    }
+    return {f"{prefix}{name}": score for name, score in scores.items()}

@@ -5,18 +5,17 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from toolkit.errors import InputError
-from toolkit.methods import create_method
-from toolkit.methods.protocol import Method, Setup, Unavailable
+from toolkit.methods.protocol import Method, Unavailable
 from toolkit.sweep import worker
 from toolkit.sweep.folder import Cell, Outcome
 from toolkit.sweep.inputs import Inputs
 from toolkit.sweep.processes import Processes, cards_of_slots
 from toolkit.sweep.recipe import Recipe
+from toolkit.sweep.variants import build_method
 from toolkit.training.runtime import select_runtime
 from toolkit.words import Note
 
@@ -32,15 +31,18 @@ class Dispatch:
         # With a cluster, --device is for its workers.
         self.runtime = select_runtime("cpu" if recipe.scheduler else recipe.device)
         self.place = "a Dask cluster" if recipe.scheduler else self.runtime.description
-        setup = Setup(self.runtime, inputs.unlabeled, recipe.lm, recipe.baseline, recipe.epochs)
         self.methods: dict[str, Method] = {}
         self.missing: list[Note] = []
         for name in (name for name in recipe.methods if name in names):
             model = earlier[name]["model"] if name in earlier else None
             try:
-                self.methods[name] = create_method(name, replace(setup, earlier_model=model))
+                self.methods[name] = self._build(name, 0, model)
             except Unavailable as reason:
                 self.missing.append(reason.note)
+
+    def _build(self, name: str, seed: int, model: str | None) -> Method:
+        fold = self.inputs.fold_of(seed)
+        return build_method(self.recipe, name, fold, self.runtime, earlier_model=model)
 
     @contextmanager
     def running(self, cells: Sequence[Cell]) -> Iterator[Outcomes]:
@@ -57,24 +59,32 @@ class Dispatch:
             yield self._here(cells)
 
     def _here(self, cells: Sequence[Cell]) -> Outcomes:
+        folds = dict.fromkeys(self.methods, 0)  # the fold that each method was built for
         prepared: dict[str, Any] = {}
         for cell in cells:
-            method = self.methods[cell.method]
-            if cell.method not in prepared:
-                prepared[cell.method] = _attempt(method.prepare)
-            if isinstance(error := prepared[cell.method], Exception):
+            name, fold = cell.method, cell.seed % len(self.inputs.folds)
+            if folds[name] != fold:  # each has its own unlabelled text
+                self.methods[name] = self._build(name, fold, self.methods[name].model)
+                folds[name] = fold
+                prepared.pop(name, None)
+            method = self.methods[name]
+            if name not in prepared:
+                prepared[name] = _attempt(method.prepare)
+            if isinstance(error := prepared[name], Exception):
                 yield cell, error
             else:
-                work = partial(worker.run_here, cell, method, self.inputs.split, self.runtime)
+                work = partial(worker.run_here, cell, method, self.inputs, self.runtime)
                 yield cell, _attempt(work)
 
     def _on(self, workers: worker.Workers, cells: Sequence[Cell]) -> Outcomes:
-        job = workers.share(worker.Job.of(self.recipe, self.inputs, self.methods))
+        records = {name: (one.model, one.fingerprint) for name, one in self.methods.items()}
+        job = workers.share(worker.Job(self.recipe, self.inputs, records))
         names = dict.fromkeys(cell.method for cell in cells)
         weights = {name: workers.share_files(self.methods[name].files) for name in names}
-        groups: dict[str | None, list[Cell]] = defaultdict(list)
+        groups: dict[object, list[Cell]] = defaultdict(list)
         for cell in cells:
-            groups[self.methods[cell.method].preparation].append(cell)
+            shared = self.methods[cell.method].preparation
+            groups[shared and (shared, cell.seed % len(self.inputs.folds))].append(cell)
 
         # Each future stands for a cell, or for the preparation that a list of cells waits for.
         pending: dict[Future[Any], Cell | list[Cell]] = {}
@@ -87,8 +97,8 @@ class Dispatch:
 
         unprepared = groups.pop(None, [])
         for group in groups.values():
-            name = group[0].method
-            pending[workers.submit(worker.prepare, job, weights[name], name)] = group
+            first = group[0]
+            pending[workers.submit(worker.prepare, job, weights[first.method], first)] = group
         start(unprepared, None)
         while pending:
             for future in wait(pending, return_when=FIRST_COMPLETED).done:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from toolkit import progress
-from toolkit.data.draws import distinct_sizes, draw
 from toolkit.data.split import Split
 from toolkit.errors import CellsFailed, InputError
 from toolkit.storage import claim_folder
@@ -28,20 +27,19 @@ _SECONDS_BETWEEN_REPORTS = 30
 
 def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], object]) -> None:
     """Check everything, then train. `report` is called when the folder has news."""
-    split = inputs.split
     with claim_folder(run.folder, MANIFEST), ExitStack() as stack:
         earlier, finished = manifest.earlier_methods(run, recipe, inputs), run.finished_cells()
-        sizes = distinct_sizes(split.pool, recipe.sizes, {cell.size for cell in finished})
+        sizes = inputs.folds[0].draws.distinct(recipe.sizes, {cell.size for cell in finished})
         # Seed by seed and cheap methods first, so that whole curves exist early.
         cells = [
             Cell(name, size, seed)
-            for seed in range(recipe.seeds)
+            for seed in range(recipe.seeds_run)
             for name in recipe.methods
             for size in sizes
         ]
         # A method that is finished, and asked for as before, is not even loaded.
         needed = {cell.method for cell in cells if cell not in finished}
-        needed |= {n for n in recipe.methods if not manifest.asked_alike(earlier.get(n), recipe)}
+        needed |= {n for n in recipe.methods if not manifest.asked_alike(earlier, recipe, n)}
         dispatch, records = None, earlier
         missing: list[Note] = []
         if needed:
@@ -61,21 +59,29 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
             notes.append(note("sizes_skipped", sizes=repeats))
         record = manifest.describe_inputs(recipe, inputs) | {"methods": records, "notes": notes}
         record |= {"missing": missing, "planned": [cell.name for cell in cells]}
-        _announce(record, split, run, waiting, dispatch)
+        _announce(record, inputs.split, run, waiting, dispatch)
         if not waiting and manifest.is_current(run, record):
             return
         run.save_manifest(
             record | {"hardware": dispatch.place if dispatch else run.manifest["hardware"]}
         )
-        for name, rows in split.parts.items():
-            run.save_table(f"split/{name}", rows)
-        _collect(outcomes, waiting, records, split, run, report)
+        _save_split(inputs, run)
+        _collect(outcomes, waiting, records, inputs, run, report)
 
     if failed := [name for name in run.failures if name in record["planned"]]:
         raise CellsFailed(
             f"{len(failed)} of {len(cells)} cells failed: {english.listing(failed)}. The rest are "
             f"in {run.report}, and the same command tries these again."
         )
+
+
+def _save_split(inputs: Inputs, run: RunFolder) -> None:
+    for name in ("pool", "validation"):
+        parts = [fold.split.parts[name] for fold in inputs.folds]
+        if parts[1:]:
+            parts = [part.assign(fold=number) for number, part in enumerate(parts)]
+        run.save_table(f"split/{name}", pd.concat(parts))
+    run.save_table("split/test", inputs.tested)
 
 
 def _announce(
@@ -99,7 +105,7 @@ def _collect(
     outcomes: Iterable[tuple[Cell, Outcome | Exception]],
     waiting: Sequence[Cell],
     records: dict[str, Any],
-    split: Split,
+    inputs: Inputs,
     run: RunFolder,
     report: Callable[[], object],
 ) -> None:
@@ -119,8 +125,9 @@ def _collect(
                 run.save_failure(cell, error, "".join(traceback.format_exception(outcome)))
                 progress.warn(f"{title} failed. {error}")
                 continue
-            run.save_table(f"draws/{cell.size}-{cell.seed}", draw(split.pool, cell.size, cell.seed))
-            run.save_cell(cell, model, outcome, split.test)
+            fold = inputs.fold_of(cell.seed)
+            run.save_table(f"draws/{cell.size}-{cell.seed}", fold.draws(cell.size, cell.seed))
+            run.save_cell(cell, model, outcome, fold.split.test)
             run.save_table("results", results := run.results)
             result = outcome.result
             busy += result["seconds"]

@@ -10,7 +10,7 @@ from pyarrow import csv
 
 from toolkit.data.sizes import Size
 from toolkit.errors import InputError
-from toolkit.methods import METHODS
+from toolkit.methods import cheapest_first
 from toolkit.storage import read_json, write_json, write_text
 
 FORMAT = 1
@@ -53,9 +53,12 @@ class RunFolder:
     @property
     def results(self) -> pd.DataFrame:
         """A row for each finished cell, as in results.csv."""
+        order = cheapest_first(
+            {n: known["method"] for n, known in self.manifest["methods"].items()}
+        )
         rows = sorted(
             self._finished().values(),
-            key=lambda row: (METHODS.index(row["method"]), row["n_train"], row["seed"]),
+            key=lambda row: (order.index(row["method"]), row["n_train"], row["seed"]),
         )
         return pd.DataFrame(rows) if rows else pd.DataFrame(columns=COLUMNS)
 

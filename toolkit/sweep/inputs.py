@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from toolkit.data.demo import load_demo
-from toolkit.data.labelled import load_labelled
-from toolkit.data.split import Split, make_split
+from toolkit.data.draws import Draws
+from toolkit.data.labelled import Labelled, load_labelled
+from toolkit.data.split import Split, make_folds, make_split
 from toolkit.data.unlabeled import unlabeled_texts
 from toolkit.errors import InputError
 from toolkit.storage import digest
@@ -17,42 +18,80 @@ from toolkit.words import Note
 
 
 @dataclass(frozen=True)
+class Fold:
+    """All that one cell may see. A run without --folds has one."""
+
+    split: Split
+    draws: Draws
+    unlabeled: list[str] | None
+
+
+@dataclass(frozen=True)
 class Inputs:
     name: str  # short, and different for different data
-    split: Split
-    unlabeled: list[str] | None
+    folds: list[Fold]
     hashes: dict[str, str]
     notes: list[Note]
     text_column: str
+
+    @property
+    def split(self) -> Split:
+        return self.folds[0].split
+
+    def fold_of(self, seed: int) -> Fold:
+        return self.folds[seed % len(self.folds)]
+
+    @property
+    def tested(self) -> pd.DataFrame:
+        """The test rows of every fold, in turn."""
+        if len(self.folds) == 1:
+            return self.split.test
+        tests = (fold.split.test.assign(fold=number) for number, fold in enumerate(self.folds))
+        return pd.concat(tests, ignore_index=True)
 
 
 def load_inputs(
     recipe: Recipe, frames: Mapping[str, pd.DataFrame], *, with_test: bool = True
 ) -> Inputs:
     """`frames` holds whichever of data, test and unlabeled came as DataFrames."""
-    data, test = frames.get("data", recipe.data), frames.get("test", recipe.test)
-    if data is not None:
-        labelled = load_labelled(
-            data, test, text_column=recipe.text_column, label_column=recipe.label_column
-        )
-    elif test is None:
-        labelled = load_demo()
+    labelled = _load(recipe, frames)
+    if recipe.folds:
+        splits = make_folds(labelled, recipe.folds)
     else:
-        raise InputError("--test needs --data. Name the file to learn from as well.")
-    split = make_split(labelled, with_test=with_test)
-    notes, column = list(split.notes), labelled.text_column
-    unlabeled = unlabeled_texts(frames.get("unlabeled", recipe.unlabeled), split, column, notes)
-
+        splits = [make_split(labelled, with_test=with_test)]
+    notes, column = list(splits[0].notes), labelled.text_column
+    texts = unlabeled_texts(frames.get("unlabeled", recipe.unlabeled), splits, column, notes)
+    folds = [
+        Fold(split, Draws(split.pool, labelled.multiple, recipe.draws == "proportional"), unlabeled)
+        for split, unlabeled in zip(splits, texts, strict=True)
+    ]
     hashes = {
         "data": _digest_rows(labelled.rows),
-        "test": _digest_rows(split.test),
-        "split": digest(_digest_rows(split.pool), _digest_rows(split.validation)),
-        "unlabeled": digest(unlabeled),
+        "split": digest(labelled.multiple, recipe.folds, recipe.time_column, recipe.group_column),
+        "test": _digest_rows(*(split.test for split in splits)),
+        "pool": _digest_rows(
+            *(part for split in splits for part in (split.pool, split.validation))
+        ),
+        "draws": recipe.draws,
+        "unlabeled": digest(texts),
     }
     stem = Path(recipe.data or "").name.partition(".")[0]
-    name = "demo" if data is None else f"{stem}-{digest(hashes['data'], hashes['test'])[:6]}"
-    return Inputs(name, split, unlabeled, hashes, notes, column)
+    name = f"{stem}-{digest(hashes['data'], hashes['test'])[:6]}" if recipe.data else "demo"
+    return Inputs(name, folds, hashes, notes, column)
 
 
-def _digest_rows(rows: pd.DataFrame) -> str:
-    return digest(rows["text"].tolist(), rows["label"].tolist())
+def _load(recipe: Recipe, frames: Mapping[str, pd.DataFrame]) -> Labelled:
+    data, test = frames.get("data", recipe.data), frames.get("test", recipe.test)
+    if data is not None:
+        options = {"labels", *(f"{role}_column" for role in ("text", "label", "time", "group"))}
+        return load_labelled(data, test, **recipe.model_dump(include=options))
+    for name in ("test", "folds", "time_column", "group_column"):
+        if getattr(recipe, name):
+            raise InputError(
+                f"--{name.replace('_', '-')} needs --data. Name the file to learn from as well."
+            )
+    return load_demo()
+
+
+def _digest_rows(*frames: pd.DataFrame) -> str:
+    return digest(*(rows[column].tolist() for rows in frames for column in ("text", "label")))

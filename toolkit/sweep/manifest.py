@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from toolkit.data.labels import each_label
 from toolkit.errors import InputError
 from toolkit.storage import digest
 from toolkit.sweep.folder import MANIFEST, RunFolder
@@ -19,8 +20,10 @@ if TYPE_CHECKING:
 _PACKAGES = ("toolkit", "torch", "fastai", "transformers", "sentencepiece", "scikit-learn")
 _HASHED = {
     "data": "other --data",
+    "split": "other --folds, --time-column, --group-column or --labels",
     "test": "another --test",
-    "split": "another split",
+    "pool": "another split",
+    "draws": "other --draws",
     "unlabeled": "other --unlabeled text",
 }
 
@@ -46,24 +49,31 @@ def method_records(
     records = dict(earlier)
     for name, method in methods.items():
         record = {key: getattr(method, key) for key in ("model", "source", "fingerprint", "notes")}
-        recorded = records.setdefault(name, record)
+        recorded = records.setdefault(name, {"method": recipe.variant(name).method} | record)
         if recorded["model"] != method.model:
             raise _refusal(run, f"{recorded['model']} as {name}, not {method.model}")
         if recorded["fingerprint"] != method.fingerprint:
             raise _refusal(run, f"other weights or settings for {name}")
-        records[name] = recorded | {"asked": _asked(recipe)}
+        records[name] = recorded | {"asked": _asked(recipe, name)}
+    # Tables and charts know a curve by its model alone.
+    for name, record in records.items():
+        if (first := next(n for n in records if records[n]["model"] == record["model"])) != name:
+            raise InputError(f"{first} and {name} are both {record['model']}. Leave one out.")
     return records
 
 
-def asked_alike(record: Mapping[str, Any] | None, recipe: Recipe) -> bool:
+def asked_alike(earlier: Mapping[str, Any], recipe: Recipe, name: str) -> bool:
     """Whether the method's weights are named as before, and their files have not been touched."""
-    return record is not None and record.get("asked") == _asked(recipe)
+    return name in earlier and earlier[name].get("asked") == _asked(recipe, name)
 
 
-def _asked(recipe: Recipe) -> str:
-    names = [recipe.lm, recipe.baseline]
-    files = sorted(path for name in names if name for path in Path(name).glob("*.*"))
-    return digest(names, [(path.stat().st_size, path.stat().st_mtime_ns) for path in files])
+def _asked(recipe: Recipe, name: str) -> str:
+    variant = recipe.variant(name)
+    paths = [Path(given) for given in (variant.lm, variant.baseline, variant.vectors) if given]
+    files = sorted(file for path in paths for file in (path, *path.glob("*.*")) if file.is_file())
+    return digest(
+        variant.model_dump(), [(path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    )
 
 
 def is_current(run: RunFolder, record: Mapping[str, Any]) -> bool:
@@ -80,15 +90,21 @@ def is_current(run: RunFolder, record: Mapping[str, Any]) -> bool:
 
 def warnings_of(record: Mapping[str, Any]) -> list[Note]:
     """What is missing from the comparison, or is not what was asked for."""
-    return [*record["missing"], *(n for m in record["methods"].values() for n in m["notes"])]
+    notes = [*record["missing"], *(n for m in record["methods"].values() for n in m["notes"])]
+    return [stored for number, stored in enumerate(notes) if stored not in notes[:number]]
 
 
 def describe_inputs(recipe: Recipe, inputs: Inputs) -> dict[str, Any]:
-    counts = {part: rows["label"].value_counts() for part, rows in inputs.split.parts.items()}
+    multiple, parts = inputs.split.classes.multiple, inputs.split.parts | {"test": inputs.tested}
+    counts = {
+        name: each_label(rows["label"], multiple).value_counts() for name, rows in parts.items()
+    }
     labels = sorted({label for part in counts.values() for label in part.index})
     return {
         "recipe": recipe.model_dump(),
         "hashes": inputs.hashes,
+        "multiple": multiple,
+        "rows": {name: len(rows) for name, rows in parts.items()},
         "classes": {
             label: {part: int(count.get(label, 0)) for part, count in counts.items()}
             for label in labels

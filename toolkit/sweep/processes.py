@@ -14,7 +14,7 @@ import torch
 # Unlike multiprocessing, it does not run the user's script again in each process.
 from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
 
-from toolkit.sweep.worker import as_worker
+from toolkit.sweep.worker import as_worker, common_folder
 from toolkit.training.runtime import Runtime
 
 # A cell of a few hundred texts leaves most of a card idle, and waits on one CPU core.
@@ -55,7 +55,7 @@ class Processes:
         return value
 
     def share_files(self, files: Sequence[Path]) -> Path | None:
-        return files[0].parent if files else None
+        return common_folder(files) if files else None
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         return self.callers.submit(self._call, function, *arguments)

@@ -1,30 +1,30 @@
 """What runs in a worker: the same cell function as here, on what it is sent."""
 
+import os
 import threading
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-from toolkit.data.split import Split
 from toolkit.errors import InputError
-from toolkit.methods import create_method
-from toolkit.methods.protocol import Method, Setup
-from toolkit.storage import cache_folder, digest_files, write_bytes
+from toolkit.methods.protocol import Method
+from toolkit.storage import cache_folder, digest_files, files_under, write_bytes
 from toolkit.sweep.cell import run_cell
 from toolkit.sweep.folder import Cell, Outcome
 from toolkit.sweep.inputs import Inputs
 from toolkit.sweep.recipe import Recipe
+from toolkit.sweep.variants import build_method
 from toolkit.training.runtime import Runtime, free_memory, select_runtime
 
 NAME: ContextVar[str] = ContextVar("worker", default="local")
 
 # torch has one random generator a process, so a worker's threads take turns.
 _turn = threading.Lock()
-_methods: dict[tuple[str, str], Method] = {}
+_methods: dict[tuple[object, str], Method] = {}
 
 
 class Workers(Protocol):
@@ -46,7 +46,9 @@ class Parcel:
 
     @classmethod
     def of(cls, files: Sequence[Path]) -> Self:
-        return cls(digest_files(*files), {path.name: path.read_bytes() for path in files})
+        root = common_folder(files)
+        content = {path.relative_to(root).as_posix(): path.read_bytes() for path in files}
+        return cls(digest_files(*files), content)
 
     def unpack(self) -> Path:
         folder = cache_folder() / "received" / self.key
@@ -55,25 +57,21 @@ class Parcel:
         return folder
 
 
+def common_folder(files: Sequence[Path]) -> Path:
+    return Path(os.path.commonpath([path.parent for path in files]))
+
+
 @dataclass(frozen=True)
 class Job:
-    key: str
-    split: Split
-    unlabeled: list[str] | None
-    device: str
-    epochs: int | None
-    fingerprints: dict[str, str]
-
-    @classmethod
-    def of(cls, recipe: Recipe, inputs: Inputs, methods: Mapping[str, Method]) -> Self:
-        prints = {name: method.fingerprint for name, method in methods.items()}
-        key = uuid.uuid4().hex
-        return cls(key, inputs.split, inputs.unlabeled, recipe.device, recipe.epochs, prints)
+    recipe: Recipe
+    inputs: Inputs
+    records: Mapping[str, tuple[str, str]]  # each method's model and fingerprint
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
-def run_here(cell: Cell, method: Method, split: Split, runtime: Runtime) -> Outcome:
+def run_here(cell: Cell, method: Method, inputs: Inputs, runtime: Runtime) -> Outcome:
     try:
-        outcome = run_cell(cell, method, split)
+        outcome = run_cell(cell, method, inputs.fold_of(cell.seed))
     finally:
         free_memory()
     outcome.result.update(hardware=runtime.description, worker=NAME.get())
@@ -81,21 +79,23 @@ def run_here(cell: Cell, method: Method, split: Split, runtime: Runtime) -> Outc
 
 
 def run(job: Job, weights: Parcel | Path | None, prepared: Parcel | None, cell: Cell) -> Outcome:
+    context = job.key, cell.seed % len(job.inputs.folds)
     with _turn:
-        if (job.key, cell.method) not in _methods:
-            for key in [key for key in _methods if key[0] != job.key]:
+        if (context, cell.method) not in _methods:
+            for key in [key for key in _methods if key[0] != context]:
                 del _methods[key]
-            method = _create(job, cell.method, weights, prepared)
+            method = _create(job, cell, weights, prepared)
             method.prepare()
-            _methods[job.key, cell.method] = method
-        return run_here(cell, _methods[job.key, cell.method], job.split, select_runtime(job.device))
+            _methods[context, cell.method] = method
+        runtime = select_runtime(job.recipe.device)
+        return run_here(cell, _methods[context, cell.method], job.inputs, runtime)
 
 
-def prepare(job: Job, weights: Parcel | Path | None, name: str) -> Parcel | None:
+def prepare(job: Job, weights: Parcel | Path | None, cell: Cell) -> Parcel | None:
     with _turn:
-        folder = _create(job, name, weights, None).prepare()
+        folder = _create(job, cell, weights, None).prepare()
         free_memory()
-    return Parcel.of(sorted(folder.glob("[!.]*"))) if folder else None
+    return Parcel.of(files_under(folder)) if folder else None
 
 
 def as_worker(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -103,14 +103,20 @@ def as_worker(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
 
 
-def _create(job: Job, name: str, weights: Parcel | Path | None, prepared: Parcel | None) -> Method:
-    folder = str(weights.unpack() if isinstance(weights, Parcel) else weights) if weights else None
-    runtime, ready = select_runtime(job.device), prepared.unpack() if prepared else None
-    method = create_method(
-        name, Setup(runtime, job.unlabeled, folder, folder, job.epochs, prepared=ready)
+def _create(job: Job, cell: Cell, weights: Parcel | Path | None, prepared: Parcel | None) -> Method:
+    model, fingerprint = job.records[cell.method]
+    method = build_method(
+        job.recipe,
+        cell.method,
+        job.inputs.fold_of(cell.seed),
+        select_runtime(job.recipe.device),
+        received=weights.unpack() if isinstance(weights, Parcel) else weights,
+        prepared=prepared.unpack() if prepared else None,
+        earlier_model=model,
     )
-    if method.fingerprint != job.fingerprints[name]:
+    if method.fingerprint != fingerprint:
         raise InputError(
-            f"Worker {NAME.get()} has other settings for {name}. Install the same toolkit there."
+            f"Worker {NAME.get()} has other settings for {cell.method}. "
+            "Install the same toolkit there."
         )
     return method

@@ -7,7 +7,6 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from toolkit.training.loop import Batch
 from toolkit.training.runtime import Runtime
 from toolkit.training.tokens import Integers, Tokens
 
@@ -19,29 +18,28 @@ def steps_per_epoch(rows: int, batch_size: int) -> int:
     return math.ceil(rows / batch_size)
 
 
-class LabelledBatches:
-    """Every row once an epoch. Sizes are evened out, so batch norm never meets a lone last row."""
+def of_like_length(lengths: Integers, batches: int, chance: np.random.Generator) -> list[Integers]:
+    """Sizes are evened out, so batch norm never meets a lone last row."""
+    # The jitter gives each row new neighbours every epoch, for a little padding.
+    jitter = chance.uniform(1 - _LENGTH_JITTER, 1 + _LENGTH_JITTER, len(lengths))
+    parts = np.array_split(np.argsort(lengths * jitter), batches)
+    return [parts[number] for number in chance.permutation(batches)]
 
-    def __init__(
-        self, tokens: Tokens, labels: Integers, *, batch_size: int, pad_id: int, seed: int
-    ) -> None:
-        self.tokens, self.labels, self.pad_id, self.seed = tokens, labels, pad_id, seed
-        self.per_epoch = steps_per_epoch(len(tokens), batch_size)
-        self._shuffle(0)
 
-    def _shuffle(self, epoch: int) -> None:
-        chance = np.random.default_rng([self.seed, epoch])
-        # The jitter gives each row new neighbours every epoch, for a little padding.
-        jitter = chance.uniform(1 - _LENGTH_JITTER, 1 + _LENGTH_JITTER, len(self.tokens))
-        batches = np.array_split(np.argsort(self.tokens.lengths * jitter), self.per_epoch)
-        self._epoch, self._batches = epoch, [batches[i] for i in chance.permutation(len(batches))]
+class Epochs:
+    """Every row once an epoch."""
 
-    def batch_at(self, step: int) -> Batch:
+    def __init__(self, lengths: Integers, batch_size: int, seed: int) -> None:
+        self.lengths, self.seed = lengths, seed
+        self.per_epoch = steps_per_epoch(len(lengths), batch_size)
+        self._epoch = -1
+
+    def rows_at(self, step: int) -> Integers:
         epoch, index = divmod(step, self.per_epoch)
         if epoch != self._epoch:
-            self._shuffle(epoch)
-        rows = self._batches[index]
-        return *self.tokens.padded(rows, self.pad_id), torch.from_numpy(self.labels[rows]).long()
+            chance = np.random.default_rng([self.seed, epoch])
+            self._epoch, self._batches = epoch, of_like_length(self.lengths, self.per_epoch, chance)
+        return self._batches[index]
 
 
 @torch.no_grad()

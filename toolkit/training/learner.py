@@ -18,22 +18,24 @@ class Stepper(Learner):
     """A batch that does not fit in memory is read in parts, whose gradients add up to its own."""
 
     def __init__(
-        self, *args: Any, runtime: Runtime, team: Team, clip: float, **options: Any
+        self, *args: Any, runtime: Runtime, team: Team, clip: float, l1: float, **options: Any
     ) -> None:
         super().__init__(*args, **options)
-        self.runtime, self.team, self.clip = runtime, team, clip
+        self.runtime, self.team, self.clip, self.l1 = runtime, team, clip, l1
         self.scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.fp16)
         self.parts, self.share = 1, 1.0
 
     def add_gradients(self) -> None:
         """Those of the rows in `xb`. fastai's own mixed precision is for CUDA only."""
         with self.runtime.autocast():
-            loss = self.loss_func(self.model(*self.xb), *self.yb)
+            self.pred = self.model(*self.xb)
+            loss = self.loss_func(self.pred, *self.yb)
         self.scaler.scale(loss * self.share).backward()
 
     def _do_one_batch(self) -> None:
         batch = (*self.xb, *self.yb)
         while not self._read_in_parts(batch):
+            self.pred = None
             self.opt.zero_grad()
             torch.cuda.empty_cache()
             self.parts *= 2
@@ -42,6 +44,9 @@ class Stepper(Learner):
         weights: list[nn.Parameter] = [weight for group in self.opt.param_lists for weight in group]
         self.team.average_gradients(weights)
         self.scaler.unscale_(self.opt.opt)
+        for weight in weights if self.l1 else ():
+            if weight.grad is not None and weight.ndim > 1:  # biases and norms go free
+                weight.grad.add_(weight.detach().sign(), alpha=self.l1)
         nn.utils.clip_grad_norm_(weights, self.clip, foreach=True)
         self.scaler.step(self.opt.opt)
         self.scaler.update()

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from toolkit import progress
 from toolkit.training.learner import Stepper
+from toolkit.training.rehearsal import CURRENT, Stopwatch
 from toolkit.training.runtime import Runtime
 from toolkit.training.schedule import FollowSchedule, Schedule, Trace
 from toolkit.training.team import ALONE, Team
@@ -27,6 +28,7 @@ class Adam:
     betas: tuple[float, float] = (0.9, 0.999)
     weight_decay: float = 0.0
     clip: float = 1.0
+    l1: float = 0.0
 
     def over(self, groups: LayerGroups) -> torch.optim.AdamW:
         return torch.optim.AdamW(
@@ -51,14 +53,23 @@ def fit(
     first_step: int = 0,
     callbacks: Sequence[Callback] = (),
     team: Team = ALONE,
+    steps_ahead: int | None = None,
 ) -> Trace:
-    """Train `model` on `batch_at(step)` for each step of the schedule from `first_step` on."""
+    """Train `model` on `batch_at(step)` for each step of the schedule from `first_step` on.
+
+    Batches that depend on how training goes are asked for in blocks of `steps_ahead`.
+    """
     model.to(runtime.device)
+    planned = range(first_step, schedule.steps)
+    if rehearsal := CURRENT.get():
+        callbacks = [*callbacks, Stopwatch(rehearsal, len(planned))]
+        planned = rehearsal.choose(planned)
+    ahead = steps_ahead or _STEPS_AHEAD[runtime.device.type]
     steps, none = (
-        _Steps(batch_at, numbers, (seed, team.rank), runtime.device)
-        for numbers in (range(first_step, schedule.steps), range(0))
+        _Steps(batch_at, numbers, (seed, team.rank), runtime.device, ahead)
+        for numbers in (planned, range(0))
     )
-    follower = FollowSchedule(schedule, first_step)
+    follower = FollowSchedule(schedule, planned)
     with progress.track(description, len(steps)) as advance:
         learner = Stepper(
             DataLoaders(steps, none, device=runtime.device),
@@ -77,6 +88,7 @@ def fit(
             runtime=runtime,
             team=team,
             clip=adam.clip,
+            l1=adam.l1,
         )
         learner.fit(1)
     # The Learner lingers in a cycle with its callbacks, and these are twice the model's size.
@@ -93,15 +105,15 @@ class _Steps:
     steps: range
     seed_and_rank: tuple[int, int]
     device: torch.device
+    ahead: int
 
     def __len__(self) -> int:
         return len(self.steps)
 
     def __iter__(self) -> Iterator[Batch]:
         seed, rank = self.seed_and_rank
-        ahead = _STEPS_AHEAD[self.device.type]
-        for start in range(0, len(self.steps), ahead):
-            block = self.steps[start : start + ahead]
+        for start in range(0, len(self.steps), self.ahead):
+            block = self.steps[start : start + self.ahead]
             for step, batch in zip(block, self._on_device(block), strict=True):
                 state = np.random.SeedSequence([seed, step, rank]).generate_state(1)
                 torch.manual_seed(int(state[0]))

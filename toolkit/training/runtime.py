@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import platform
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -16,9 +17,12 @@ class Runtime:
     bf16: bool
     fp16: bool = False  # on GPUs from before bf16; training then scales its loss
 
-    def autocast(self) -> torch.autocast:
+    def autocast(self, *, cached: bool = True) -> torch.autocast:
+        """Its casts of the weights must not be `cached` across an optimiser's step."""
         half = torch.float16 if self.fp16 else torch.bfloat16
-        return torch.autocast(self.device.type, half, enabled=self.bf16 or self.fp16)
+        return torch.autocast(
+            self.device.type, half, enabled=self.bf16 or self.fp16, cache_enabled=cached
+        )
 
     @property
     def precision(self) -> str:
@@ -44,6 +48,11 @@ def select_runtime(device: str = "auto") -> Runtime:
     # oneDNN's own check also accepts plain AVX-512, where bf16 is emulated.
     native = torch.cpu._is_avx512_bf16_supported()
     return Runtime(torch.device("cpu"), native and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def lstm_precision(inputs: torch.Tensor) -> AbstractContextManager[object]:
+    """Autocast would hand cuDNN's LSTM fp16, whose gradients underflow without scaling."""
+    return torch.autocast("cuda", enabled=False) if inputs.is_cuda else nullcontext()
 
 
 def free_memory() -> None:

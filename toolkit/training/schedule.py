@@ -17,6 +17,7 @@ class Schedule:
     layer_decay: float = 1.0  # each group trains at the rate of the one above, divided by this
     rise: float = 0.1
     ratio: float = 32.0  # the peak over the lowest rate
+    slanted: bool = True  # or else constant, at the same mean
     thaw_every: int = 0  # steps until the next group down joins in; 0 trains all from the start
     factors: tuple[float, ...] = ()  # a further factor for each group's rate
 
@@ -24,6 +25,7 @@ class Schedule:
         # The paper's formula divides by zero or turns negative on short runs; this one cannot.
         cut = max(1, int(self.steps * self.rise))
         height = step / cut if step < cut else 1 - (step - cut) / max(1, self.steps - cut)
+        height = height if self.slanted else 0.5
         top = self.peak * (1 + height * (self.ratio - 1)) / self.ratio
         factors = self.factors or (1.0,) * groups
         return [top * f / self.layer_decay ** (groups - n) for n, f in enumerate(factors, 1)]
@@ -33,12 +35,12 @@ class Schedule:
 
 
 class FollowSchedule(Callback):
-    def __init__(self, plan: Schedule, first_step: int) -> None:
-        self.plan, self.first_step = plan, first_step
+    def __init__(self, plan: Schedule, steps: range) -> None:
+        self.plan, self.steps = plan, steps
         self.trace: Trace = []
 
     def before_batch(self) -> None:
-        step, optimizer = self.first_step + self.learn.iter, self.learn.opt
+        step, optimizer = self.steps[self.learn.iter], self.learn.opt
         groups = len(optimizer.param_lists)
         optimizer.set_hyper("lr", self.plan.rates(step, groups))
         frozen = self.plan.frozen_groups(step, groups)

@@ -7,6 +7,7 @@ from fastai.layers import LinBnDrop
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from toolkit.training.tokens import flipped
 from toolkit.ulmfit.adversary import Nudge
 from toolkit.ulmfit.encoder import Encoder
 
@@ -25,33 +26,44 @@ class Head:
     dropout: float = 0.3
 
 
-class TextClassifier(nn.Module):
-    def __init__(self, encoder: Encoder, classes: int, head: Head) -> None:
+class Pooling(nn.Module):
+    """The head, over whatever a subclass pools."""
+
+    def __init__(self, part_width: int, classes: int, head: Head) -> None:
         super().__init__()
-        self.encoder, self.nudge, self.settings, self.classes = encoder, Nudge(), head, classes
-        width = encoder.emb_sz * sum(map(bool, head.pooling))
+        self.settings, self.classes = head, classes
+        width = part_width * sum(map(bool, head.pooling))
         self.head = nn.Sequential(
             LinBnDrop(width, head.hidden, head.input_batch_norm, head.dropout, nn.ReLU()),
             LinBnDrop(head.hidden, classes, p=0.1),
         )
 
     def layer_groups(self) -> list[list[nn.Parameter]]:
-        return [*self.encoder.layer_groups(), list(self.head.parameters())]
-
-    def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
-        if self.training:
-            ids, lengths = ids[:, :LONGEST_IN_TRAINING], lengths.clamp(max=LONGEST_IN_TRAINING)
-        return self.classify(self.pool(ids, lengths))
+        return [list(self.head.parameters())]
 
     def classify(self, pooled: tuple[Tensor, ...]) -> Tensor:
         with torch.autocast(pooled[0].device.type, enabled=False):
             parts = [
                 part if self.settings.input_batch_norm else weight * F.normalize(part)
-                for part, weight in zip(pooled, self.settings.pooling, strict=True)
+                for part, weight in zip(pooled, self.settings.pooling, strict=False)
                 if weight
             ]
             scores: Tensor = self.head(torch.cat(parts, 1))
         return scores
+
+
+class TextClassifier(Pooling):
+    def __init__(self, encoder: Encoder, classes: int, head: Head) -> None:
+        super().__init__(encoder.emb_sz, classes, head)
+        self.encoder, self.nudge = encoder, Nudge()
+
+    def layer_groups(self) -> list[list[nn.Parameter]]:
+        return [*self.encoder.layer_groups(), *super().layer_groups()]
+
+    def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
+        if self.training:
+            ids, lengths = ids[:, :LONGEST_IN_TRAINING], lengths.clamp(max=LONGEST_IN_TRAINING)
+        return self.classify(self.pool(ids, lengths))
 
     def pool(self, ids: Tensor, lengths: Tensor, chunk: int | None = CHUNK) -> tuple[Tensor, ...]:
         """The parts that `Head.pooling` weighs.
@@ -66,7 +78,7 @@ class TextClassifier(nn.Module):
             strict=True,
         )
         states, state = encoder.read(piece, encoder.blank_state(ids.shape[0]))
-        last, highest, total = _summarise(states, left)
+        last, highest, total = summarise(states, left)
         rows = torch.arange(ids.shape[0], device=ids.device)
         for piece, left in rest:
             # One long text should not cost a batch of them. Prediction keeps its shapes fixed,
@@ -79,14 +91,24 @@ class TextClassifier(nn.Module):
                 state = [(hidden[:, unfinished], cell[:, unfinished]) for hidden, cell in state]
                 piece, left = piece[rows], left[rows]
             states, state = encoder.read(piece, state)
-            end, peaks, sums = _summarise(states, left)
+            end, peaks, sums = summarise(states, left)
             last, total = last.index_add(0, rows, end), total.index_add(0, rows, sums)
             highest = highest.index_copy(0, rows, highest.index_select(0, rows).maximum(peaks))
         words, last_word = ((vectors * mask).sum(1) for mask in (remaining > 0, remaining == 1))
         return last, highest, total / lengths[:, None], words / lengths[:, None], last_word
 
 
-def _summarise(states: Tensor, left: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+class TwoWay(nn.Module):
+    def __init__(self, ahead: TextClassifier, back: TextClassifier) -> None:
+        super().__init__()
+        self.ahead, self.back = ahead, back
+
+    def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
+        both: Tensor = self.ahead(ids, lengths) + self.back(flipped(ids, lengths, keep=1), lengths)
+        return both / 2
+
+
+def summarise(states: Tensor, left: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """A chunk's last state, maximum and sum. `left` counts a text's tokens from each place on."""
     states = states.float()
     peaks = states.masked_fill(left < 1, -torch.inf).amax(1)

@@ -1,6 +1,5 @@
 """fastai's AWD-LSTM, with its state in the caller's hands."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -9,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from toolkit.training.dropout import quick_dropout
+from toolkit.training.runtime import lstm_precision
 from toolkit.ulmfit.tokenizer import PAD
 
 State = list[tuple[Tensor, Tensor]]  # each layer's hidden and cell state
@@ -20,6 +20,7 @@ class Shape:
     embedding: int
     hidden: int
     layers: int
+    architecture: str = "lstm"  # or "transformer"
 
 
 class QuickWeightDropout(WeightDropout):
@@ -62,8 +63,7 @@ class Encoder(AWD_LSTM):
         for layer, rnn in enumerate(self.rnns):
             if layer:
                 outputs = self.hidden_dps[layer - 1](outputs)
-            # Autocast would hand cuDNN's LSTM fp16, whose gradients underflow without scaling.
-            with torch.autocast("cuda", enabled=False) if outputs.is_cuda else nullcontext():
+            with lstm_precision(outputs):
                 outputs, (hidden, cell) = rnn(outputs, state[layer])
             after.append((hidden.detach(), cell.detach()))
         return outputs, after

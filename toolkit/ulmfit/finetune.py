@@ -1,19 +1,17 @@
 """Stage 3: a classifier from the task's language model and a few labels."""
 
 from dataclasses import dataclass, field
-from functools import partial
 
 import torch
-from torch.nn import functional as F
+from fastai.callback.core import Callback
+from torch import nn
 
-from toolkit.training.batching import LabelledBatches, steps_per_epoch
-from toolkit.training.embedding_rows import only_rows_in_use, rows_in_use
-from toolkit.training.loop import Adam, fit
-from toolkit.training.runtime import Runtime
-from toolkit.training.schedule import Schedule, Trace
-from toolkit.training.tokens import Integers, Tokens
+from toolkit.training.batching import steps_per_epoch
+from toolkit.training.embedding_rows import rows_in_use
+from toolkit.training.schedule import Schedule
+from toolkit.training.supervised import Lesson, Trained, train_classifier
 from toolkit.ulmfit.adversary import Adversary
-from toolkit.ulmfit.classifier import Head, TextClassifier
+from toolkit.ulmfit.classifier import Head, Pooling, TextClassifier
 from toolkit.ulmfit.language_model import LanguageModel
 from toolkit.ulmfit.spelling import shared_spelling
 from toolkit.ulmfit.tokenizer import PAD
@@ -27,6 +25,9 @@ class FineTuning:
     peak: float = 5e-3
     layer_decay: float = 1.3  # the paper's 2.6 leaves the embeddings too slow to learn key words
     embedding_rate: float = 0.5  # a further factor, as spelling moves the embeddings too
+    encoder_rate: float = 1.0  # a further factor for every group but the head
+    slanted: bool = True  # or else a constant rate
+    frozen: bool = False  # only the head trains
     # The share of the steps after which every group trains. None thaws one group an epoch.
     thawing: float | None = 0.3
     dropout: float = 0.4
@@ -47,48 +48,42 @@ class FineTuning:
     def schedule(self, rows: int, steps: int, groups: int) -> Schedule:
         epoch = steps_per_epoch(rows, self.batch_size)
         wait = steps * self.thawing / (groups - 1) if self.thawing is not None else epoch
-        trust = self.trust(rows)
+        rate = self.encoder_rate * self.trust(rows)
         return Schedule(
             steps,
             self.peak,
             self.layer_decay,
-            thaw_every=max(1, int(wait)),
-            factors=(trust * self.embedding_rate, *[trust] * (groups - 2), 1.0),
+            slanted=self.slanted,
+            thaw_every=steps if self.frozen else max(bool(wait), int(wait)),
+            factors=(rate * self.embedding_rate, *[rate] * (groups - 2), 1.0),
+        )
+
+    def run(
+        self, model: Pooling, lesson: Lesson, table: nn.Embedding, pad_id: int, *callbacks: Callback
+    ) -> Trained:
+        return train_classifier(
+            model,
+            lesson,
+            table=table,
+            pad_id=pad_id,
+            groups=model.layer_groups,
+            schedule=self.schedule(len(lesson.labels), lesson.steps, len(model.layer_groups())),
+            batch_size=self.batch_size,
+            betas=(0.7, 0.99),
+            smoothing=self.label_smoothing,
+            description="Stage 3",
+            callbacks=callbacks,
         )
 
 
 def fine_tune(
-    language_model: LanguageModel,
-    tokens: Tokens,
-    labels: Integers,
-    settings: FineTuning,
-    *,
-    steps: int,
-    runtime: Runtime,
-    seed: int,
-) -> tuple[TextClassifier, Trace]:
+    language_model: LanguageModel, lesson: Lesson, settings: FineTuning
+) -> tuple[TextClassifier, Trained]:
     encoder, tokenizer = language_model.copy().encoder, language_model.tokenizer
     encoder.set_dropout(settings.dropout)
-    torch.manual_seed(seed)
-    model = TextClassifier(encoder, int(labels.max()) + 1, settings.head)
-    with (
-        shared_spelling(encoder, tokenizer, settings.spelling, rows_in_use(tokens, PAD)),
-        only_rows_in_use(encoder.encoder, tokens, PAD) as renumbered,
-    ):
-        batches = LabelledBatches(
-            renumbered, labels, batch_size=settings.batch_size, pad_id=PAD, seed=seed
-        )
-        groups = model.layer_groups()
-        trace = fit(
-            model,
-            batches.batch_at,
-            partial(F.cross_entropy, label_smoothing=settings.label_smoothing),
-            groups=groups,
-            schedule=settings.schedule(len(tokens), steps, len(groups)),
-            adam=Adam(betas=(0.7, 0.99)),
-            runtime=runtime,
-            seed=seed,
-            description="Stage 3",
-            callbacks=[Adversary(model.nudge, settings.adversary * settings.trust(len(tokens)))],
-        )
-    return model, trace
+    torch.manual_seed(lesson.seed)
+    model = TextClassifier(encoder, lesson.classes, settings.head)
+    adversary = Adversary(model.nudge, settings.adversary * settings.trust(len(lesson.labels)))
+    with shared_spelling(encoder, tokenizer, settings.spelling, rows_in_use(lesson.tokens, PAD)):
+        trained = settings.run(model, lesson, encoder.encoder, PAD, adversary)
+    return model, trained

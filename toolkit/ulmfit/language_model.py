@@ -1,8 +1,9 @@
 """The language model of stages 1 and 2, and its folder on disk."""
 
-from dataclasses import asdict
+import json
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import torch
 from safetensors import SafetensorError
@@ -13,20 +14,34 @@ from toolkit.errors import InputError
 from toolkit.storage import digest_files, read_json, write_bytes, write_json
 from toolkit.ulmfit.encoder import Encoder, Shape
 from toolkit.ulmfit.tokenizer import Tokenizer
+from toolkit.ulmfit.words import Words
 
 FORMAT = 1
 BUNDLED = Path(__file__).with_name("korean")
-CONFIG, WEIGHTS, PIECES = "config.json", "model.safetensors", "tokenizer.model"
+CONFIG, WEIGHTS, PIECES = "config.json", "model.safetensors", Tokenizer.FILE
+
+
+def new_encoder(shape: Shape) -> Encoder:
+    if shape.architecture == "lstm":
+        return Encoder(shape)
+    from toolkit.ulmfit.decoder import Decoder  # transformers is slow to import
+
+    return cast(Encoder, Decoder(shape))
+
+
+def load_tokenizer(folder: Path) -> Tokenizer | Words:
+    kind = Words if (folder / Words.FILE).exists() else Tokenizer
+    return kind((folder / kind.FILE).read_bytes())
 
 
 class LanguageModel(nn.Module):
     """An encoder whose embedding table also scores the next token and the tokens nearby."""
 
-    def __init__(self, tokenizer: Tokenizer, shape: Shape) -> None:
+    def __init__(self, tokenizer: Tokenizer | Words, shape: Shape) -> None:
         super().__init__()
         self.tokenizer, self.shape = tokenizer, shape
         self.facts: dict[str, Any] = {}  # how it was trained, kept in config.json
-        self.encoder = Encoder(shape)
+        self.encoder = new_encoder(shape)
         self.next_bias = nn.Parameter(torch.zeros(shape.vocabulary))
         self.word_to_context = nn.Parameter(torch.eye(shape.embedding))
         self.state_to_context = nn.Parameter(torch.eye(shape.embedding))
@@ -47,6 +62,17 @@ class LanguageModel(nn.Module):
         twin._take(dict(self.named_parameters()))
         return twin
 
+    def with_words(self, words: Words) -> Self:
+        """As fastai matches vocabularies: a word keeps its row, and a new one gets the mean."""
+        old = {word: number for number, word in enumerate(self.tokenizer.pieces())}
+        rows = torch.tensor([old.get(word, -1) for word in words.pieces()])
+        weights = {name: weight.detach() for name, weight in self.named_parameters()}
+        for name in ("encoder.encoder.weight", "next_bias"):
+            weights[name] = torch.cat([weights[name], weights[name].mean(0, keepdim=True)])[rows]
+        matched = type(self)(words, replace(self.shape, vocabulary=len(words)))
+        matched._take(weights)
+        return matched
+
     def _take(self, weights: dict[str, torch.Tensor]) -> None:
         with torch.no_grad():
             for name, weight in self.named_parameters():
@@ -56,8 +82,8 @@ class LanguageModel(nn.Module):
         """Write the weights at half precision. The config goes last and marks a whole folder."""
         weights = {name: weight.detach().half() for name, weight in self.named_parameters()}
         write_bytes(folder / WEIGHTS, save(weights))
-        write_bytes(folder / PIECES, self.tokenizer.serialized)
-        checksum = digest_files(folder / WEIGHTS, folder / PIECES)
+        write_bytes(folder / self.tokenizer.FILE, self.tokenizer.serialized)
+        checksum = digest_files(folder / WEIGHTS, folder / self.tokenizer.FILE)
         write_json(
             folder / CONFIG,
             {"format": FORMAT, "shape": asdict(self.shape), **self.facts, "checksum": checksum},
@@ -69,15 +95,16 @@ class LanguageModel(nn.Module):
             config = read_json(folder / CONFIG)
             if config.pop("format") > FORMAT:
                 raise InputError(f"{folder} was saved by a newer toolkit. Upgrade to open it.")
-            checksum = config.pop("checksum", None)
-            if checksum and checksum != digest_files(folder / WEIGHTS, folder / PIECES):
+            checksum, tokenizer = config.pop("checksum", None), load_tokenizer(folder)
+            if checksum and checksum != digest_files(folder / WEIGHTS, folder / tokenizer.FILE):
                 raise OSError("the files have changed")
-            model = cls(Tokenizer((folder / PIECES).read_bytes()), Shape(**config.pop("shape")))
+            model = cls(tokenizer, Shape(**config.pop("shape")))
             model._take(load_file(folder / WEIGHTS))
         except (
             OSError,
             KeyError,
             TypeError,
+            json.JSONDecodeError,
             AttributeError,
             RuntimeError,
             SafetensorError,

@@ -50,7 +50,8 @@ class Objective(nn.Module):
         model.encoder.set_dropout(dropout)
         self.output_dropout = RNNDropout(0.4 * dropout)
         # Buffers, so that a checkpoint holds the carried state too.
-        for layer, pair in enumerate(model.encoder.blank_state(lanes)):
+        self.carried_layers = len(blank := model.encoder.blank_state(lanes))
+        for layer, pair in enumerate(blank):
             self.register_buffer(f"carried_{layer}", torch.stack(pair))
 
         share = counts / counts.sum()
@@ -62,7 +63,7 @@ class Objective(nn.Module):
 
     def forward(self, ids: Tensor, lanes: Tensor) -> Reading:
         encoder = self.model.encoder
-        carried = [self.get_buffer(f"carried_{layer}") for layer in range(encoder.n_layers)]
+        carried = [self.get_buffer(f"carried_{layer}") for layer in range(self.carried_layers)]
         vectors = encoder.embed(ids)
         state = [(pair[0][:, lanes], pair[1][:, lanes]) for pair in carried]
         states, after = encoder.read(encoder.drop_words(ids, vectors), state)

@@ -28,6 +28,7 @@ from toolkit.ulmfit.perplexity import perplexity
 from toolkit.ulmfit.stream import Stream
 
 SETTINGS, WORK = "pretrain.json", "checkpoint"
+_PEAKS = {"lstm": 5e-3, "transformer": 3e-3}
 _RANGES = {
     "vocab": (300, 500_000),
     "embedding": (1, 8192),
@@ -47,6 +48,7 @@ def pretrain(
     embedding: int = 256,
     hidden: int = 512,
     layers: int = 2,
+    architecture: str = "lstm",
     seed: int = 0,
     device: str = "auto",
 ) -> dict[str, Any]:
@@ -62,6 +64,8 @@ def pretrain(
         low, high = _RANGES[name]
         if value is not None and not low <= value <= high:
             raise InputError(f"--{name} is {value}. Give a number from {low:,} to {high:,}.")
+    if architecture not in _PEAKS:
+        raise InputError(f"--architecture cannot be {architecture!r}. Choose lstm or transformer.")
     runtime = select_runtime(device)
     work = out / WORK
     with joining_team(runtime) as team, ExitStack() as held:
@@ -71,7 +75,7 @@ def pretrain(
                 raise InputError("The corpus has fewer than two lines. Give it a paragraph a line.")
             held.enter_context(claim_folder(out, SETTINGS))
             settings = {"corpus": digest_files(*paths), "tokens": tokens, **shape, "seed": seed}
-            _record_settings(out, settings | {"processes": team.size})
+            _record_settings(out, settings | {"processes": team.size, "architecture": architecture})
             if not (out / CONFIG).exists():
                 prepare_corpus(paths, line_lengths, work, vocab, seed)
 
@@ -79,7 +83,8 @@ def pretrain(
         if team.any(team.leads and not (out / CONFIG).exists()):
             tokenizer, training, held_out = open_corpus(work)
             torch.manual_seed(seed)
-            model = LanguageModel(tokenizer, Shape(len(tokenizer), embedding, hidden, layers))
+            size = Shape(len(tokenizer), embedding, hidden, layers, architecture)
+            model = LanguageModel(tokenizer, size)
             length = tokens or len(training.ids)
             seen = train_general(model, training, length, work, runtime, seed, team)
             if team.leads:
@@ -98,7 +103,7 @@ def pretrain(
 def _record_settings(out: Path, settings: dict[str, Any]) -> None:
     # Until there is a tokenizer or a model there is nothing to mix up, so a retry may differ.
     if (out / WORK / PIECES).exists() or (out / CONFIG).exists():
-        recorded = {"processes": 1} | read_json(out / SETTINGS)
+        recorded = {"processes": 1, "architecture": "lstm"} | read_json(out / SETTINGS)
         if changed := [name for name, value in settings.items() if recorded.get(name) != value]:
             raise InputError(
                 f"{out} was trained with a different {' and '.join(changed)} setting. "
@@ -124,7 +129,8 @@ def train_general(
     # Dropout only slows a model that sees each text once or twice.
     dropout = min(1.0, 0.05 * tokens / len(training.ids))
     objective = Objective(model, counts, Context(), lanes=stream.lanes, dropout=dropout)
-    schedule = Schedule(math.ceil(tokens / stream.tokens_per_step), peak=5e-3, rise=0.02)
+    peak = _PEAKS[model.shape.architecture]
+    schedule = Schedule(math.ceil(tokens / stream.tokens_per_step), peak, rise=0.02)
     checkpoint = Checkpoint(work / "state.safetensors", objective)
     progress.say(
         f"Stage 1 on {runtime.description}: {len(training.ids):,} tokens in the corpus, "

@@ -18,6 +18,7 @@ from torch.nn import functional as F
 from toolkit.training.tokens import Integers
 from toolkit.ulmfit.encoder import Encoder
 from toolkit.ulmfit.tokenizer import Tokenizer
+from toolkit.ulmfit.words import Words
 
 MOST_PARTS = 12  # all those of a piece of five letters
 _NO_PART = 0
@@ -52,7 +53,7 @@ class Spelling(nn.Module):
 
 @contextmanager
 def shared_spelling(
-    encoder: Encoder, tokenizer: Tokenizer, scale: float, rows: Integers | None = None
+    encoder: Encoder, tokenizer: Tokenizer | Words, scale: float, rows: Integers | None = None
 ) -> Iterator[None]:
     """Share while inside. `rows` are the pieces that the table is about to be cut down to."""
     if not scale:
@@ -67,7 +68,7 @@ def shared_spelling(
 
 
 @lru_cache(maxsize=2)
-def parts_of(tokenizer: Tokenizer) -> Integers:
+def parts_of(tokenizer: Tokenizer | Words) -> Integers:
     spelt = [_spell(piece) for piece in tokenizer.pieces()]
     counts = Counter(part for parts in spelt for part in parts)
     shared = (part for part, count in counts.items() if count > 1)

@@ -7,6 +7,7 @@ from typing import Self
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from toolkit.errors import InputError
+from toolkit.training.augment import all_cuts
 from toolkit.training.tokens import Tokens
 
 UNKNOWN, PAD, START = 0, 1, 2  # fastai's modules expect padding at 1
@@ -14,9 +15,16 @@ _LONGEST_TRAINING_LINE = 1000  # characters; the trainer skips lines of over 4,1
 
 
 class Tokenizer:
+    FILE = "tokenizer.model"
+    pad_id, longest = PAD, None
+
     def __init__(self, serialized: bytes) -> None:
         self.serialized = serialized
         self.processor = SentencePieceProcessor(model_proto=serialized)
+
+    @property
+    def unknown_ids(self) -> Sequence[int]:
+        return [number for number in range(len(self)) if self.processor.is_byte(number)]
 
     @classmethod
     def train(cls, lines: Iterable[str], vocabulary: int) -> Self:
@@ -60,3 +68,6 @@ class Tokenizer:
     def encode(self, texts: Sequence[str]) -> Tokens:
         """Each text as START and its pieces."""
         return Tokens.from_lists(self.processor.encode(list(texts), add_bos=True))
+
+    def encode_variously(self, texts: Sequence[str]) -> Tokens:
+        return Tokens.from_lists([[START, *cut] for cut in all_cuts(self.processor, texts)])

@@ -1,0 +1,95 @@
+import json
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.metrics import f1_score
+from sklearn.preprocessing import MultiLabelBinarizer
+
+import toolkit
+from runs import table
+from toolkit.analysis.scores import score
+from toolkit.data.labelled import load_labelled
+from toolkit.data.labels import looks_multiple
+
+
+@pytest.fixture(scope="module")
+def tagged(terms):
+    """Each term alone, and joined with one of the next class."""
+    other = terms.iloc[np.roll(np.arange(180), 60)].reset_index(drop=True)
+    both = {
+        "text": terms["text"] + " " + other["text"],
+        "label": terms["label"] + ", " + other["label"],
+    }
+    return pd.concat([terms, pd.DataFrame(both)[::2]], ignore_index=True)
+
+
+@pytest.mark.parametrize(
+    ("labels", "multiple"),
+    [
+        (["joy", "joy,love", "love"], True),
+        (["a,b", "b,c", "c,a"], True),
+        (["Food, drink", "Travel"], False),
+        (["Food, drink", "food,Drink", "Travel"], False),
+        (["1,000", "2,000", "500"], False),
+        (["a", "b"], False),
+    ],
+)
+def test_commas_part_labels_only_where_the_parts_recur(labels, multiple):
+    assert looks_multiple(pd.Series(labels)) == multiple
+
+
+def test_order_spacing_and_case_make_no_new_label():
+    rows = pd.DataFrame({"text": list("wxyz"), "label": ["a", "b", " B , a,", "a,b,a"]})
+    read = {"text_column": None, "label_column": None}
+    assert load_labelled(rows, **read).rows["label"].tolist() == ["a", "b", "a,b", "a,b"]
+    assert load_labelled(rows, **read, labels="single").rows["label"].nunique() == 4
+
+
+@pytest.mark.parametrize("average", ["macro", "micro"])
+def test_f1_and_its_jackknife_equal_scikit_learns(average):
+    chance = np.random.default_rng(0)
+    members = (np.arange(1, 16)[:, None] >> np.arange(4) & 1).astype(float)
+    truth, predicted, everything = *chance.integers(15, size=(2, 40)), np.arange(40)
+
+    def theirs(rows):
+        return f1_score(members[truth[rows]], members[predicted[rows]], average=average)
+
+    ours = score(truth, predicted, f"{average}_f1", sparse.csr_array(members))
+    assert ours.value == pytest.approx(theirs(everything))
+    without = [theirs(everything != row) for row in everything]
+    assert np.square(ours.influence).sum() == pytest.approx(39 * np.var(without))
+
+
+def test_a_sweep_and_its_report(sweep, tagged):
+    methods = "tfidf,fasttext,ulmfit,ulmfit-plus,baseline"
+    run = sweep(data=tagged, methods=methods, sizes="all", balance="sab")
+    report = json.loads(toolkit.write_report(run, format="json,xlsx,pdf")[0].read_bytes())
+    reported = pd.DataFrame(report["scores"]).set_index(["method", "metric"])["value"]
+    for row in run.results.itertuples():
+        saved, marks = table(run, f"predictions/{row.method}-all-0"), MultiLabelBinarizer()
+        truth = marks.fit_transform(saved["label"].str.split(","))
+        given = marks.transform(saved["prediction"].str.split(","))
+        assert given.sum(1).min() == 1 and row.micro_f1 > 0.7
+        for average in ("macro", "micro"):
+            expected = pytest.approx(f1_score(truth, given, average=average))
+            assert (
+                getattr(row, f"{average}_f1") == expected == reported[row.method, f"{average}_f1"]
+            )
+    assert sorted(entry["label"] for entry in report["classes"]) == ["금액", "날짜", "율"]
+
+
+def test_train_predict_and_export(tagged):
+    model = toolkit.train(tagged, "model", epochs=8, unlabeled="none")
+    answers = model.predict(["시작일시", "시작일시 할인비율"])
+    assert answers["prediction"].tolist() == ["날짜", "날짜,율"]
+    shares = model.probabilities("시작일시 할인비율")[0]
+    assert answers["confidence"][1] == pytest.approx((1 - shares[0]) * shares[1] * shares[2])
+    session = onnxruntime.InferenceSession(
+        toolkit.export("model", "onnx"), providers=["CPUExecutionProvider"]
+    )
+    ids = model.scorer.tokenizer.encode(["시작일시 할인비율"]).ids[None].astype(np.int64)
+    _, theirs = session.run(None, {"input_ids": ids, "attention_mask": np.ones_like(ids)})
+    np.testing.assert_allclose(theirs[0], shares, atol=0.05)

@@ -1,0 +1,45 @@
+import math
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import toolkit
+from toolkit.training import rehearsal
+from toolkit.training.rehearsal import Rehearsal
+
+
+def test_the_plan_audits_the_data_matches_the_run_and_writes_nothing(
+    terms, tiny_lm, tiny_bert, sweep
+):
+    extra = pd.DataFrame({"text": [*terms["text"][:2], "뷁 " * 600], "label": ["날짜", "율", "율"]})
+    inputs = {"data": pd.concat([terms, extra]), "test": terms[5::9], "sizes": "5,all", "epochs": 9}
+    plan = toolkit.plan(**inputs, lm=tiny_lm, baseline=tiny_bert)
+    assert not [path for path in Path().rglob("*") if path.is_file()]
+    audit, methods = plan.audit, plan.methods.set_index("method")
+    assert (audit.duplicates, audit.overlap, audit.lengths["longest"]) == (2, 20, 1200)
+    assert audit.conflicts == int((extra["label"][:2] != terms["label"][:2]).sum())
+    assert methods["loss_to_beat"]["ulmfit"] == pytest.approx(math.log(800))
+    assert methods["cut_off"]["ulmfit"] == 0 < methods["cut_off"]["baseline"]
+    assert methods["unknown"]["baseline"] > 0.3 and plan.seconds > 0
+
+    results = sweep(**inputs, methods="ulmfit,baseline").results.groupby("method")
+    for name, cells in results:
+        assert methods["steps"][name] == cells["steps"].tolist()
+        parameters = methods.loc[name, ["embeddings", "layers", "head"]].sum()
+        assert 4 * parameters == cells["model_bytes"].iloc[0]
+
+
+def test_a_rehearsal_spreads_its_steps_and_counts_the_rest():
+    trial = Rehearsal()
+    chosen = trial.choose(range(600))
+    assert len(chosen) == rehearsal.STEPS and chosen[-1] == 500
+    trial.record([9.0, 1, 1, 2, 3, 3], 600)
+    assert (trial.step_seconds, trial.skipped_seconds) == (2, 2 * 594)
+
+
+def test_the_command_prints_the_plan(command, hub):
+    code, out, _ = command("plan --methods tfidf,ulmfit,baseline --sizes 5")
+    assert code == 0
+    for part in ("Gini of 0.00", "200 to 1,000", "10.37", "The baseline is missing", "should take"):
+        assert part in out

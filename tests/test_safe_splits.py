@@ -1,0 +1,117 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score
+
+import toolkit
+from runs import predictions, table
+from toolkit import InputError
+from toolkit.data.draws import Draws
+from toolkit.data.labelled import load_labelled
+from toolkit.data.split import make_folds, make_split
+from toolkit.data.times import as_times
+from toolkit.ulmfit import own_backbone
+
+
+def tickets(seed):
+    """Some texts recur, and the others name their customer and day."""
+    chance = np.random.default_rng(seed)
+    rows = pd.DataFrame(
+        {"who": chance.integers(40, size=400), "day": chance.integers(60, size=400)}
+    )
+    texts = [f"{who} {day} #{n}" if n % 20 else "감사" for n, who, day in rows.itertuples()]
+    return rows.assign(text=texts, label=chance.integers(3, size=400))
+
+
+def loaded(rows, test=None, **columns):
+    return load_labelled(rows, test, text_column=None, label_column=None, **columns)
+
+
+def values(split, place):
+    named = (part["text"][part["text"] != "감사"] for part in split.parts.values())
+    return [{int(text.split()[place]) for text in texts} for texts in named]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_group_and_no_text_straddles_a_split_or_a_fold(seed):
+    labelled = loaded(tickets(seed), group_column="who")
+    folds = make_folds(labelled, 4)
+    assert sum(len(split.test) for split in folds) == 400
+    for split in [make_split(labelled), *folds]:
+        for sets in (values(split, 0), [set(part["text"]) for part in split.parts.values()]):
+            assert all(sets) and sum(map(len, sets)) == len(set.union(*sets))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_past_trains_and_the_future_tests(seed):
+    split = make_split(loaded(tickets(seed), time_column="day"))
+    pool, validation, test = values(split, 1)
+    assert max(pool) < min(validation) and max(validation) < min(test)
+    assert 50 <= len(split.test) <= 70
+    dropped = sum(stored.get("count", 0) for stored in split.notes if stored["key"] == "in_test")
+    assert sum(map(len, split.parts.values())) + dropped == 400
+
+
+def test_a_given_test_sets_groups_leave_the_pool():
+    rows = tickets(0)
+    pool, validation, test = values(make_split(loaded(rows[9:], rows[1:9], group_column="who")), 0)
+    assert not test & (pool | validation)
+
+
+@pytest.mark.parametrize(
+    "ordered",
+    [
+        ["9", "10", "1e3"],
+        ["2024.9", "2024.10", "2025.1"],
+        ["2024-9-30", "2024/10/1 9:00", "2024-10-01T10:00:00"],
+        ["2024년 9월 3일", "2024. 9. 10. 오전 11:00:00", "2024. 9. 10. 오후 1:00:00"],
+        ["2024-01-01T08:00:00+09:00", "2024-01-01T01:00:00Z"],
+        ["20240930", "20241001"],
+        ["1700000000.5", "1700000000.75"],
+    ],
+)
+def test_times_sort_as_people_mean_them(ordered):
+    assert as_times(pd.Series(ordered[::-1]), "file").rank().tolist() == [
+        *range(len(ordered), 0, -1)
+    ]
+
+
+@pytest.mark.parametrize("wrong", ["3/4/2024", "", "어제"])
+def test_a_time_that_is_missing_or_ambiguous_is_named(wrong):
+    rows = tickets(0).assign(day=["2024-01-05"] * 399 + [wrong])
+    with pytest.raises(InputError, match="row 400"):
+        loaded(rows, time_column="day")
+
+
+def test_folds_test_every_row_once_and_keep_its_text_from_stage_two(sweep, terms, monkeypatch):
+    read, adapt = [], own_backbone.adapt
+    monkeypatch.setattr(
+        own_backbone, "adapt", lambda *a, **k: read.append(set(a[1])) or adapt(*a, **k)
+    )
+    run = sweep(methods="tfidf,ulmfit", folds=3, sizes="5,all", epochs=2)
+    saved = [table(run, f"predictions/ulmfit-all-{fold}") for fold in range(3)]
+    assert sorted((joined := pd.concat(saved))["text"]) == sorted(terms["text"])
+    for texts, tested in zip(read, saved, strict=True):
+        assert not texts & set(tested["text"])
+        assert tested["label"].value_counts().tolist() == [20] * 3
+    last = run.scores.query("method == 'ulmfit' and metric == 'macro_f1'").iloc[-1]
+    assert last["value"] == pytest.approx(
+        f1_score(joined["label"], joined["prediction"], average="macro")
+    )
+    assert "180 test rows" in run.read().sureness() and not run.read().warnings()
+    with pytest.raises(InputError, match="other --folds"):
+        sweep(methods="tfidf", folds=4, epochs=2)
+
+
+def test_workers_give_each_fold_its_own_rows(terms):
+    options = {"data": terms, "methods": "tfidf", "folds": 2, "sizes": "5"}
+    together = toolkit.run_recipe(**options, jobs=2, out="together")
+    assert predictions(together) == predictions(toolkit.run_recipe(**options, out="alone"))
+
+
+def test_proportional_draws_are_nested_and_keep_every_class():
+    pool = pd.DataFrame({"text": range(1000), "label": np.repeat(list("abc"), [900, 98, 2])})
+    small, large = (Draws(pool, proportional=True)(size, 0) for size in (10, 100))
+    assert small["label"].value_counts().tolist() == [27, 3, 1]
+    assert large["label"].value_counts().tolist() == [270, 29, 1]
+    assert set(small["text"]) < set(large["text"])

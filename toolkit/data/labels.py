@@ -1,0 +1,82 @@
+"""Rows with one label, or with several in one cell, as arrays and back."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+SEPARATOR = ","
+
+
+def parts_of(label: str) -> list[str]:
+    return [part for part in map(str.strip, label.split(SEPARATOR)) if part] or [label]
+
+
+def looks_multiple(labels: pd.Series) -> bool:
+    """Whether commas part labels that also occur elsewhere, and are not within one class's name."""
+    rows = labels.value_counts()
+    sets = {frozenset(parts_of(label.casefold())) for label in rows.index}
+    uses = Counter(part for parts in sets for part in parts)
+    listed = rows[[len(parts_of(label)) > 1 for label in rows.index]]
+    shared = [all(uses[part] > 1 for part in parts_of(label.casefold())) for label in listed.index]
+    return bool(len(listed) and 2 * listed[shared].sum() > listed.sum())
+
+
+def each_label(labels: pd.Series, multiple: bool) -> pd.Series:
+    """One entry for each label of each row, under that row's index."""
+    return labels.map(parts_of).explode() if multiple else labels
+
+
+def rarest(labels: pd.Series, multiple: bool) -> pd.Series:
+    """The class that each row stands for in splits and draws."""
+    if not multiple:
+        return labels
+    counts = each_label(labels, True).value_counts().to_dict()
+    return labels.map({old: min(parts_of(old), key=counts.__getitem__) for old in labels.unique()})
+
+
+def gini(counts: Any) -> float:
+    """0 for classes of one size, and towards 1 as one class takes all."""
+    ordered = np.sort(np.asarray(counts, float))
+    ranks = 2 * np.arange(len(ordered)) - len(ordered) + 1
+    return float(ranks @ ordered / (len(ordered) * ordered.sum()))
+
+
+@dataclass(frozen=True)
+class Classes:
+    names: Sequence[str]
+    multiple: bool = False
+
+    @classmethod
+    def of(cls, labels: pd.Series, multiple: bool) -> Self:
+        return cls(sorted(each_label(labels.drop_duplicates(), multiple).unique()), multiple)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def numbered(self, labels: Iterable[str]) -> NDArray[np.integer]:
+        """A class for each row, -1 if unknown; or, with several labels, a row of zeros and ones."""
+        rows = pd.Series(list(labels), dtype=object)
+        single = each_label(rows, self.multiple)
+        numbers: NDArray[np.integer] = pd.Index(self.names, dtype=object).get_indexer(single)
+        if not self.multiple:
+            return numbers
+        marks = np.zeros((len(rows), len(self)), np.int16)
+        marks[single.index[numbers >= 0], numbers[numbers >= 0]] = 1
+        return marks
+
+    def chosen(self, scores: NDArray[np.floating]) -> NDArray[np.bool_]:
+        """The best class of each row. With several labels, also every class that scores over 0."""
+        marks = scores > 0 if self.multiple else np.zeros(scores.shape, bool)
+        marks[np.arange(len(scores)), scores.argmax(1)] = True
+        return marks
+
+    def predicted(self, scores: NDArray[np.floating]) -> NDArray[np.object_]:
+        names = np.array(self.names, object)
+        if not self.multiple:
+            return np.asarray(names[scores.argmax(1)])
+        return np.array([SEPARATOR.join(names[marks]) for marks in self.chosen(scores)], object)

@@ -1,0 +1,33 @@
+"""A column of times, as values that sort."""
+
+import pandas as pd
+
+from toolkit.errors import InputError
+
+_DATE = r"^(\d{4})\s*[-./년]\s*(\d{1,2})(?:\s*[-./월]\s*(\d{1,2})(?:\s*일|\.(?!\d))?|\s*월)?\.?"
+_HALF_DAYS = {"오전": "AM", "오후": "PM"}
+
+
+def as_times(cells: pd.Series, source: str) -> pd.Series:
+    """Dates that start with the year, or else numbers. 3/4/2024 could be March or April."""
+    cells = cells.astype(object).str.strip()
+    # 2024.10 is a month that follows 2024.9.
+    if not cells.str.match(_DATE + r"(?!\d)").all():
+        times = pd.to_numeric(cells, errors="coerce")
+        if times.notna().all():
+            return times
+    dates = cells.where(cells.str.match(_DATE)).str.replace(
+        _DATE, lambda found: f"{found[1]}-{found[2]:0>2}-{found[3] or 1:0>2}", regex=True
+    )
+    dates = dates.str.replace(
+        r"(오전|오후)\s*([\d:]+)", lambda found: f"{found[2]} {_HALF_DAYS[found[1]]}", regex=True
+    )
+    times = pd.to_datetime(dates, format="mixed", utc=True, errors="coerce")
+    if times.isna().any():
+        numbers = pd.to_numeric(cells, errors="coerce")
+        place = min(times, numbers, key=lambda read: read.isna().sum()).isna().idxmax()
+        raise InputError(
+            f"The time in {cells.index.name} {place} of {source} is {cells[place][:40]!r}. "
+            "Write all times as numbers, or with the year first, as in 2024-03-09."
+        )
+    return times

@@ -1,0 +1,97 @@
+"""A BiLSTM over frozen fastText vectors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from toolkit.methods.bilstm import Recurrent
+from toolkit.methods.neural import NeuralScorer
+from toolkit.methods.protocol import Classifier, Examples, Method, Outline, Scorer, Scores, Setup
+from toolkit.methods.word_vectors import WordVectors
+from toolkit.training.runtime import Runtime
+from toolkit.training.tokens import Tokens
+from toolkit.zoo import vectors
+from toolkit.zoo.bilstm import LONGEST, BiLstm
+
+_TEXTS_AT_ONCE = 5000
+
+
+class _Lexicon:
+    """The words of some texts, with their vectors. fastText has one for any word."""
+
+    pad_id, longest = 0, LONGEST
+    unknown_ids: Sequence[int] = ()
+
+    def __init__(self, model: Any, texts: Sequence[str]) -> None:
+        words = dict.fromkeys(chain.from_iterable(map(_words, texts)))
+        self.ids = {word: number for number, word in enumerate(words)}
+        self.table = torch.from_numpy(vectors.table_of(model, words))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def encode(self, texts: Sequence[str]) -> Tokens:
+        return Tokens.from_lists([[self.ids[word] for word in _words(text)] for text in texts])
+
+    encode_variously = encode
+
+
+def _words(text: str) -> list[str]:
+    return vectors.words_of(text)[:LONGEST]
+
+
+@dataclass
+class _Scorer:
+    network: BiLstm
+    model: Any
+    runtime: Runtime
+
+    def scores(self, texts: Sequence[str]) -> Scores:
+        blocks = [texts[n : n + _TEXTS_AT_ONCE] for n in range(0, len(texts), _TEXTS_AT_ONCE)]
+        return np.concatenate([self._scores(block) for block in blocks])
+
+    def _scores(self, texts: Sequence[str]) -> Scores:
+        lexicon = _Lexicon(self.model, texts)
+        self.network.table.weight = torch.nn.Parameter(lexicon.table, requires_grad=False)
+        return NeuralScorer(self.network, lexicon, self.runtime).scores(texts)
+
+    def save(self, folder: Path, _: object) -> None:
+        # The table is that of the last texts scored, which have no place in a model.
+        self.network.table.weight = torch.nn.Parameter(torch.zeros(1, self.model.get_dimension()))
+        self.network.save(folder)
+        vectors.save(self.model, folder)
+
+
+class OverFastText(Recurrent):
+    def __init__(self, setup: Setup) -> None:
+        self.vectors = found = WordVectors(setup)
+        super().__init__(setup, "BiLSTM on fastText", found.origin)
+        self.source, self.files, self.preparation = found.source, found.files, found.preparation
+
+    def prepare(self) -> Path | None:
+        return self.vectors.prepare()
+
+    def outline(self, classes: int) -> Outline:
+        return Outline(BiLstm(torch.empty(0, vectors.WIDTH), classes).parameters_by_part())
+
+    def fit(self, examples: Examples, seed: int) -> Classifier:
+        model = self.vectors.for_cell(examples.texts, seed)
+        lexicon = _Lexicon(model, examples.texts)
+        fitted = self.fit_over(lexicon.table, lexicon, lambda _: None, examples, seed)
+        scorer = _Scorer(fitted.scorer.network, model, self.setup.runtime)  # type: ignore[attr-defined]
+        fitted.facts["n_unlabeled"] = self.vectors.texts_read
+        fitted.facts["model_bytes"] += vectors.size_of(model) - lexicon.table.nbytes
+        return replace(fitted, scorer=scorer, save=scorer.save)
+
+
+def create(setup: Setup) -> Method:
+    return OverFastText(setup)
+
+
+def load(folder: Path, runtime: Runtime) -> Scorer:
+    return _Scorer(BiLstm.load(folder), vectors.open_vectors(folder / vectors.FILE), runtime)

@@ -1,0 +1,97 @@
+"""fastText's own classifier, started from word vectors."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from toolkit.methods.linear import LinearHead
+from toolkit.methods.neural import Fitted
+from toolkit.methods.protocol import Classifier, Examples, Method, Plain, Scorer, Scores, Setup
+from toolkit.methods.settings import configured
+from toolkit.methods.word_vectors import WordVectors
+from toolkit.storage import digest
+from toolkit.training.runtime import Runtime
+from toolkit.zoo import vectors
+
+_MOST_KNOWN_WORDS = 100_000
+_NEVER = -30.0  # the score of a class that no row has
+
+
+@dataclass(frozen=True)
+class Settings:
+    rate: float = 0.5
+    epochs: int = 25
+    longest_gram: int = 3  # in letters
+
+
+@dataclass
+class _Scorer:
+    """The library's own logits, of which `predict` would give only rounded probabilities."""
+
+    model: Any
+    head: LinearHead
+
+    def scores(self, texts: Sequence[str]) -> Scores:
+        lines = (" ".join(vectors.words_of(text)) for text in texts)
+        return self.head.scores(np.stack([self.model.get_sentence_vector(line) for line in lines]))
+
+    def save(self, folder: Path, _: object) -> None:
+        vectors.save(self.model, folder)
+        self.head.save(folder)
+
+
+class FastText(Plain):
+    def __init__(self, setup: Setup) -> None:
+        self.settings, self.vectors = configured(Settings(), setup.settings), WordVectors(setup)
+        found = self.vectors
+        super().__init__("fastText", digest(found.origin, asdict(self.settings)))
+        self.source, self.files, self.preparation = found.source, found.files, found.preparation
+
+    def prepare(self) -> Path | None:
+        return self.vectors.prepare()
+
+    def fit(self, examples: Examples, seed: int) -> Classifier:
+        start, settings, labels = (
+            self.vectors.for_cell(examples.texts, seed),
+            self.settings,
+            examples.labels,
+        )
+        words = [vectors.words_of(text) for text in examples.texts]
+        marks = [np.flatnonzero(row) for row in labels] if labels.ndim == 2 else labels[:, None]
+        lines = [
+            " ".join([*(f"{vectors.LABEL}{number}" for number in numbers), *text])
+            for numbers, text in zip(marks, words, strict=True)
+        ]
+        known = chain(start.get_words(on_unicode_error="ignore")[:_MOST_KNOWN_WORDS], *words)
+        options: dict[str, Any] = {
+            "lr": settings.rate,
+            "epoch": settings.epochs,
+            "seed": seed,
+            "minn": 1,
+        }
+        options |= {"maxn": settings.longest_gram, "loss": ("softmax", "ova")[labels.ndim - 1]}
+        with TemporaryDirectory() as folder:
+            vectors.train_classifier(
+                lines, start, known, file := Path(folder, vectors.FILE), options
+            )
+            model = vectors.open_vectors(file)
+
+        classes = examples.classes
+        head = LinearHead(np.zeros((model.get_dimension(), classes)), np.full(classes, _NEVER))
+        seen = [int(label.removeprefix(vectors.LABEL)) for label in model.get_labels()]
+        head.weights[:, seen], head.bias[seen] = model.get_output_matrix().T, 0
+        scorer, facts = _Scorer(model, head), {"steps": 0.0, "model_bytes": vectors.size_of(model)}
+        return Fitted(scorer, scorer.save, facts | {"n_unlabeled": self.vectors.texts_read})
+
+
+def create(setup: Setup) -> Method:
+    return FastText(setup)
+
+
+def load(folder: Path, runtime: Runtime) -> Scorer:
+    return _Scorer(vectors.open_vectors(folder / vectors.FILE), LinearHead.load(folder))

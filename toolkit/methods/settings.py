@@ -1,0 +1,35 @@
+"""A method's settings, with the changes that a recipe's variant makes."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from toolkit.errors import InputError
+
+Settings = TypeVar("Settings")
+
+
+def configured(defaults: Settings, changes: Mapping[str, Any]) -> Settings:
+    """`defaults` is a dataclass, perhaps of dataclasses."""
+    if not changes:
+        return defaults
+    merged = _merged(asdict(defaults), changes, "settings")  # type: ignore[call-overload]
+    try:
+        return TypeAdapter(type(defaults)).validate_python(merged)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = ".".join(map(str, ["settings", *problem["loc"]]))
+        raise InputError(f"{name} cannot be {problem['input']!r}. {problem['msg']}.") from None
+
+
+def _merged(values: dict[str, Any], changes: Mapping[str, Any], path: str) -> dict[str, Any]:
+    for name, value in changes.items():
+        if name not in values:
+            raise InputError(f"There is no {path}.{name}. Choose from {', '.join(values)}.")
+        if isinstance(value, int | float) and value < 0:
+            raise InputError(f"{path}.{name} cannot be {value}. Give a number from 0.")
+        nested = isinstance(value, Mapping) and isinstance(values[name], dict)
+        values[name] = _merged(values[name], value, f"{path}.{name}") if nested else value
+    return values

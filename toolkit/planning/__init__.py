@@ -1,0 +1,1 @@
+"""What a sweep would meet and cost, found before it runs."""

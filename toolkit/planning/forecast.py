@@ -1,0 +1,50 @@
+"""A method's time on this machine, from a few of its steps. Nothing that they learn is kept."""
+
+from collections.abc import Callable, Sequence
+from time import perf_counter
+from typing import Any
+
+from toolkit.data.sizes import Size
+from toolkit.methods.protocol import Method, Scorer
+from toolkit.sweep.cell import TRAINING_ROWS_SCORED, finite_scores, fit_rows
+from toolkit.sweep.inputs import Fold
+from toolkit.training.rehearsal import rehearsing
+
+_CHARACTERS_SCORED, _CHARACTERS_READ = 4000, 2000
+
+
+def preparation_seconds(method: Method) -> float:
+    return _rehearsed(method.prepare)[1]
+
+
+def cell_seconds(method: Method, fold: Fold, sizes: Sequence[Size]) -> list[float]:
+    """For each size. The method has been prepared."""
+    split, drawn = fold.split, fold.draws(sizes[-1], 0)
+    classifier, whole, step = _rehearsed(lambda: fit_rows(method, drawn, split.classes, 0))
+    classes, scored = len(split.classes), len(split.validation) + len(split.test)
+    # Besides its steps a cell loads weights, which takes a fixed time, and works through its rows.
+    rest = max(0, whole - step * method.steps(len(drawn), classes)) / 2
+    text = _seconds_a_text(classifier, drawn["text"].tolist())
+    return [
+        step * method.steps(rows, classes)
+        + rest * (1 + rows / len(drawn))
+        + text * (scored + min(rows, TRAINING_ROWS_SCORED))
+        for rows in (int(fold.draws.quotas(size).sum()) for size in sizes)
+    ]
+
+
+def _rehearsed(work: Callable[[], Any]) -> tuple[Any, float, float]:
+    """Its result, the seconds that it would really take, and those of one step."""
+    with rehearsing() as rehearsal:
+        started, result = perf_counter(), work()
+        return result, perf_counter() - started + rehearsal.skipped_seconds, rehearsal.step_seconds
+
+
+def _seconds_a_text(scorer: Scorer, texts: list[str]) -> float:
+    """On copies of a text of the mean length: a small mixed sample would not fill its batches."""
+    mean = sum(min(len(text), _CHARACTERS_READ) for text in texts) / len(texts)
+    typical = min(texts, key=lambda text: abs(len(text) - mean))
+    finite_scores(scorer, [typical])  # the first call sets up kernels
+    count, started = 1 + _CHARACTERS_SCORED // max(1, len(typical)), perf_counter()
+    finite_scores(scorer, [typical] * count)
+    return (perf_counter() - started) / count

@@ -1,0 +1,71 @@
+"""toolkit plan: the audit, and each method's size and time."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from toolkit import progress
+from toolkit.data.labelled import composed
+from toolkit.methods import RULES_OF_THUMB
+from toolkit.methods.protocol import Method, Unavailable
+from toolkit.planning.audit import Audit, audit, coverage
+from toolkit.planning.forecast import cell_seconds, preparation_seconds
+from toolkit.sweep.inputs import Inputs
+from toolkit.sweep.recipe import Recipe
+from toolkit.sweep.variants import build_method
+from toolkit.training.runtime import free_memory, select_runtime
+from toolkit.words import Note, english
+
+_TEXTS_TOKENISED = 2000
+
+
+@dataclass(frozen=True)
+class Plan:
+    audit: Audit
+    methods: pd.DataFrame  # a row a method
+    notes: list[str]
+    hardware: str
+
+    @property
+    def seconds(self) -> float:
+        """For the whole sweep, a cell at a time, with nothing cached."""
+        return float(self.methods["seconds"].sum()) if len(self.methods) else 0.0
+
+
+def make_plan(recipe: Recipe, inputs: Inputs) -> Plan:
+    runtime, fold = select_runtime(recipe.device), inputs.folds[0]
+    sizes = fold.draws.distinct(recipe.sizes, begun=[])
+    notes: list[Note] = list(inputs.notes)
+    rows, prepared = [], dict[str | None, Path]()
+    with TemporaryDirectory() as scratch:
+        for number, name in enumerate(recipe.methods):
+            try:
+                key = build_method(recipe, name, fold, runtime).preparation
+            except Unavailable as reason:
+                notes.append(reason.note)
+                continue
+            # Never the cache: what a rehearsal leaves there would pass for a trained model.
+            folder = prepared.setdefault(key, Path(scratch, str(number)))
+            method = build_method(recipe, name, fold, runtime, prepared=folder)
+            progress.say(f"Timing a few steps of {method.model}")
+            shared = len(inputs.folds) * preparation_seconds(method)
+            cells = recipe.seeds_run * sum(cell_seconds(method, fold, sizes))
+            counts = [int(fold.draws.quotas(size).sum()) for size in sizes]
+            row = {"method": name, "model": method.model, "seconds": shared + cells}
+            row["rule_of_thumb"] = RULES_OF_THUMB[recipe.variant(name).method]
+            rows.append(row | _describe(method, inputs, counts))
+            notes += method.notes
+            free_memory()
+    lines = list(dict.fromkeys(map(english.note, notes)))
+    return Plan(audit(inputs), pd.DataFrame(rows), lines, runtime.description)
+
+
+def _describe(method: Method, inputs: Inputs, counts: list[int]) -> dict[str, Any]:
+    pool, classes = inputs.split.pool, len(inputs.split.classes)
+    parameters, tokenizer = method.outline(classes)
+    texts = composed(pool["text"].sample(min(len(pool), _TEXTS_TOKENISED), random_state=0))
+    steps = [method.steps(rows, classes) for rows in counts]
+    return {"steps": steps, **parameters, **(coverage(tokenizer, texts) if tokenizer else {})}

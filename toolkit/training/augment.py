@@ -1,0 +1,33 @@
+"""Changes to a text's tokens that leave its label as it is."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sentencepiece import SentencePieceProcessor
+
+from toolkit.training.tokens import Tokens
+
+OTHER_CUTS = 4
+_LONGEST_TO_RECUT = 2000  # characters; the search grows faster than the text
+
+
+def with_tokens_dropped(tokens: Tokens, share: float, chance: np.random.Generator) -> Tokens:
+    """The first and the last stay, since models read their markers there."""
+    if not share:
+        return tokens
+    kept = chance.random(len(tokens.ids)) >= share
+    kept[tokens.starts] = kept[tokens.starts + tokens.lengths - 1] = True
+    return Tokens(tokens.ids[kept], np.add.reduceat(kept, tokens.starts, dtype=np.int64))
+
+
+def all_cuts(pieces: SentencePieceProcessor, texts: Sequence[str]) -> list[list[int]]:
+    """Every text in its likeliest pieces, then every text in the next likeliest, and so on.
+
+    SentencePiece's own sampling cannot be seeded twice in one process.
+    """
+    cuts = [
+        (len(text) <= _LONGEST_TO_RECUT and pieces.nbest_encode_as_ids(text, OTHER_CUTS + 1))
+        or [pieces.encode(text)]
+        for text in texts
+    ]
+    return [found[rank % len(found)] for rank in range(OTHER_CUTS + 1) for found in cuts]

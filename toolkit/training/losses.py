@@ -1,0 +1,59 @@
+"""A classifier's loss, for one label a row or several."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from toolkit.training.guards import Balance
+from toolkit.training.tokens import Integers
+
+FOCUS = 2.0  # Lin et al., 2017
+OVERLAP = 0.999  # the beta of Cui et al., 2019
+
+
+def class_counts(labels: Integers) -> Integers:
+    """`labels` has a class for each row, or a row of zeros and ones."""
+    return np.bincount(labels) if labels.ndim == 1 else np.asarray(labels.sum(0))
+
+
+def by_row(of_classes: np.ndarray, labels: Integers) -> np.ndarray:
+    """Each row's value, or the mean over its classes."""
+    return np.asarray(
+        of_classes[labels] if labels.ndim == 1 else labels @ of_classes / labels.sum(1)
+    )
+
+
+def as_tensor(labels: Integers) -> Tensor:
+    return torch.tensor(labels, dtype=torch.long if labels.ndim == 1 else torch.float)
+
+
+class Loss:
+    """Takes the logits and the numbers of their rows."""
+
+    def __init__(
+        self, labels: Integers, balance: Balance, smoothing: float, device: torch.device
+    ) -> None:
+        self.several, self.smoothing = labels.ndim == 2, smoothing
+        self.labels = as_tensor(labels).to(device)
+        self.focal, self.weights = balance in ("focal", "class-balanced"), None
+        if balance == "class-balanced":
+            weights = by_row(1 / (1 - OVERLAP ** class_counts(labels).clip(1)), labels)
+            self.weights = torch.from_numpy(weights / weights.mean()).to(device, torch.float)
+
+    def __call__(self, logits: Tensor, rows: Tensor) -> Tensor:
+        logits, labels = logits.float(), self.labels[rows]
+        if not (self.focal or self.several):
+            return F.cross_entropy(logits, labels, label_smoothing=self.smoothing)
+        losses = surprise(logits, labels)
+        if self.focal:
+            losses = losses * (1 - (-losses).exp()) ** FOCUS
+        losses = losses.sum(1)
+        return (losses if self.weights is None else losses * self.weights[rows]).mean()
+
+
+def surprise(logits: Tensor, labels: Tensor) -> Tensor:
+    """The cross-entropy of each decision: a column for one label a row, or one for each class."""
+    if labels.ndim == 1:
+        return F.cross_entropy(logits, labels, reduction="none")[:, None]
+    return F.binary_cross_entropy_with_logits(logits, labels, reduction="none")

@@ -1,0 +1,106 @@
+"""Fitting any classifier of token ids to its labels, under the user's guards."""
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from fastai.callback.core import Callback
+from torch import nn
+
+from toolkit.training.augment import with_tokens_dropped
+from toolkit.training.batching import Epochs, class_scores
+from toolkit.training.embedding_rows import only_rows_in_use
+from toolkit.training.guards import UNGUARDED, Guards
+from toolkit.training.loop import Adam, Batch, LayerGroups, fit
+from toolkit.training.losses import Loss, as_tensor, class_counts, surprise
+from toolkit.training.runtime import Runtime
+from toolkit.training.sampling import Oversampler, SelfAdaptive
+from toolkit.training.schedule import Schedule, Trace
+from toolkit.training.stopping import EarlyStopping, rows_to_hold_out
+from toolkit.training.tokens import Integers, Tokens
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What one classifier learns from, and under which conditions."""
+
+    tokens: Tokens  # the texts; for subword sampling, then all of them again in other pieces
+    labels: Integers
+    steps: int
+    runtime: Runtime
+    seed: int
+    guards: Guards = UNGUARDED
+
+    @property
+    def classes(self) -> int:
+        return len(class_counts(self.labels))
+
+
+class Trained(NamedTuple):
+    steps: int
+    rates: Trace
+
+
+def train_classifier(
+    model: nn.Module,
+    lesson: Lesson,
+    *,
+    table: nn.Embedding | None,
+    pad_id: int,
+    groups: Callable[[], LayerGroups],
+    schedule: Schedule,
+    batch_size: int,
+    description: str,
+    betas: tuple[float, float] = Adam.betas,
+    smoothing: float = 0.0,
+    callbacks: Sequence[Callback] = (),
+) -> Trained:
+    """`table` is the embedding that trains, if one does. It is cut down before `groups` runs."""
+    guards, runtime, labels = lesson.guards, lesson.runtime, lesson.labels
+    held_out = rows_to_hold_out(labels, lesson.seed) if guards.patience else np.arange(0)
+    kept = np.setdiff1d(np.arange(len(labels)), held_out)
+    loss = Loss(labels[kept], guards.balance, smoothing, runtime.device)
+    epochs = Epochs(lesson.tokens.lengths[kept], batch_size, lesson.seed)
+    sampler: Oversampler | None = None
+    if guards.balance == "oversample":
+        sampler = Oversampler(epochs, labels[kept], lesson.steps)
+    elif guards.balance == "sab":
+        sampler = SelfAdaptive(epochs, labels[kept], lesson.steps, loss)
+
+    cut = only_rows_in_use(table, lesson.tokens, pad_id) if table else nullcontext(lesson.tokens)
+    with cut as tokens:
+
+        def batch_at(step: int) -> Batch:
+            rows, chance = (
+                (sampler or epochs).rows_at(step),
+                np.random.default_rng([lesson.seed, step]),
+            )
+            versions = chance.integers(1, max(2, len(tokens) // len(labels)), len(rows))
+            versions *= chance.random(len(rows)) < guards.subword_sampling
+            texts = tokens.take((kept[rows] + versions * len(labels)) % len(tokens))
+            texts = with_tokens_dropped(texts, guards.token_dropout, chance)
+            return *texts.padded(np.arange(len(rows)), pad_id), torch.from_numpy(rows)
+
+        def held_out_loss() -> float:
+            texts, longest = tokens.take(held_out), int(tokens.lengths.max())
+            logits = class_scores(model, texts, pad_id=pad_id, runtime=runtime, longest=longest)
+            return surprise(torch.from_numpy(logits), as_tensor(labels[held_out])).mean().item()
+
+        stopping = EarlyStopping(held_out_loss, guards.patience, lesson.steps)
+        rates = fit(
+            model,
+            batch_at,
+            loss,
+            groups=groups(),
+            schedule=schedule,
+            adam=Adam(betas, guards.weight_decay, l1=guards.l1),
+            runtime=runtime,
+            seed=lesson.seed,
+            description=description,
+            callbacks=[*callbacks, *[sampler] * bool(sampler), *[stopping] * bool(len(held_out))],
+            steps_ahead=sampler.round if sampler else None,
+        )
+    return Trained(stopping.steps_taken or lesson.steps, rates)

@@ -1,0 +1,1 @@
+"""The parts of the model zoo: a BiLSTM, and word vectors from fastText."""
