@@ -122,7 +122,7 @@ def test_stage_two_leaves_a_hub_model_tied_and_its_damaged_cache_is_rebuilt(
 
 
 def test_kobert_itself_takes_the_three_stages(sweep, kobert_layout):
-    run = sweep(lm=kobert_layout("spiece.model"), methods="ulmfit", sizes="all", epochs=12)
+    run = sweep(lm=kobert_layout("spiece.model"), methods="ulmfit", sizes="all", epochs=30)
     assert run.results["model"].item() == "ULMFiT on kobert-layout"
     assert run.results["macro_f1"].item() > 0.6
 

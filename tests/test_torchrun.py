@@ -14,7 +14,7 @@ from toolkit.ulmfit import pretrain
 from toolkit.ulmfit.stream import Stream
 
 checkpoint.SECONDS_BETWEEN_CHECKPOINTS = 0
-batch_at, train = Stream.batch_at, pretrain._train
+batch_at, train = Stream.batch_at, pretrain.train_general
 
 def dying(stream, step):
     if str(step) == os.environ["DIE_AT"] and os.environ["RANK"] == "0":
@@ -27,7 +27,7 @@ def recording(model, *rest):
         file.write(model.table.detach().numpy().tobytes())
     return seen
 
-Stream.batch_at, pretrain._train = dying, recording
+Stream.batch_at, pretrain.train_general = dying, recording
 main()
 """
 

@@ -35,9 +35,12 @@ def test_each_ablation_changes_what_it_names(terms, tiny_lm):
 
 
 def test_a_model_that_reads_both_ways_ships(terms, tiny_lm):
-    options = {"method": "both-ways", "recipe": "ablation", "lm": tiny_lm, "epochs": 20}
-    model = toolkit.train(terms, "model", **options)
-    assert (model.predict(terms["text"])["prediction"] == terms["label"]).mean() > 0.7
+    Path("r.toml").write_text('variants.two = { method = "ulmfit", settings.backward = true }')
+    model = toolkit.train(terms, "model", method="two", recipe="r.toml", lm=tiny_lm, epochs=12)
+    tokens, network = model.scorer.tokenizer.encode(terms["text"]), model.scorer.network
+    for part, texts in ((network, tokens), (network.back, tokens.reversed())):
+        best = part(*texts.padded(np.arange(180), 1)).argmax(1)
+        assert np.mean(np.array(model.classes)[best] == terms["label"]) > 0.8
 
 
 def test_a_recipe_holds_several_encoders_and_its_command_repeats_it(sweep, tiny_bert, hub, command):

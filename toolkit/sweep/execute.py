@@ -138,8 +138,8 @@ def _collect(
             )
             # A report takes longer than a small cell, so it waits for a whole curve or a while.
             curve_done = not any((c.method, c.seed) == (cell.method, cell.seed) for c in left)
-            first_curve = curve_done and cell.seed == 0
-            if first_curve or time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
+            wait = _SECONDS_BETWEEN_REPORTS / (10 if curve_done and cell.seed == 0 else 1)
+            if time.monotonic() - reported > wait:
                 report()
                 reported, stale = time.monotonic(), False
     finally:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
@@ -21,6 +22,8 @@ from toolkit.sweep.variants import build_method
 from toolkit.training.runtime import Runtime, free_memory, select_runtime
 
 NAME: ContextVar[str] = ContextVar("worker", default="local")
+
+_SECONDS_WORTH_FREEING = 2  # a quicker cell holds little, and collecting takes a third of a second
 
 # torch has one random generator a process, so a worker's threads take turns.
 _turn = threading.Lock()
@@ -70,10 +73,12 @@ class Job:
 
 
 def run_here(cell: Cell, method: Method, inputs: Inputs, runtime: Runtime) -> Outcome:
+    started = time.monotonic()
     try:
         outcome = run_cell(cell, method, inputs.fold_of(cell.seed))
     finally:
-        free_memory()
+        if runtime.device.type == "cuda" or time.monotonic() - started > _SECONDS_WORTH_FREEING:
+            free_memory()
     outcome.result.update(hardware=runtime.description, worker=NAME.get())
     return outcome
 

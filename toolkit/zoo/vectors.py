@@ -74,7 +74,7 @@ def train_vectors(texts: Sequence[str], target: Path, seed: int) -> int:
         if (tokens := tokens + len(words)) > MOST_TOKENS:
             break
     # A Hangul letter is a whole syllable, so the n-grams are shorter than fastText's usual 3 to 6.
-    options = {"dim": WIDTH, "minn": 1, "maxn": 4, "minCount": 1, "lr": 0.1, "seed": seed}
+    options = {"dim": WIDTH, "minn": 1, "maxn": 4, "minCount": 1, "lr": 0.1}
     _train(
         "unsupervised", lines, target, options | {"epoch": min(10, max(1, MOST_TOKENS // tokens))}
     )
