@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run quick test lint
+.PHONY: run quick test test-gpu lint
 
 run: .venv/installed
 	$(BIN)/toolkit recipe ulmfit --sizes 50..300
@@ -12,10 +12,15 @@ quick: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest
 
+# With the Python at hand, and so without a network.
+test-gpu:
+	$(PYTHON) -m pytest -m gpu tests/test_gpu.py
+
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/hadolint Dockerfile
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

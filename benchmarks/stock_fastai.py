@@ -24,11 +24,11 @@ from toolkit.ulmfit.tokenizer import Tokenizer
 
 @dataclass
 class Pieces:
-    serialized: bytes
+    tokenizer: Tokenizer
 
     def __call__(self, texts: list[str]) -> list[list[str]]:
-        processor = Tokenizer(self.serialized).processor
-        return processor.encode(list(texts), out_type=str, add_bos=True)
+        encode = self.tokenizer.processor.encode
+        return [encode(text, out_type=str, add_bos=True) for text in texts]
 
 
 class CpuBf16(Callback):
@@ -53,8 +53,14 @@ class Tutorial:
 
     def _block(self, **options):
         tokenizer = self.model.tokenizer
+        # Its worker processes fail to start in fastai 2.8.12, and would not pay at this size.
         return TextBlock.from_df(
-            "text", vocab=tokenizer.pieces(), tok=Pieces(tokenizer.serialized), rules=[], **options
+            "text",
+            vocab=tokenizer.pieces(),
+            tok=Pieces(tokenizer),
+            rules=[],
+            n_workers=0,
+            **options,
         )
 
     def _ready(self, learner, encoder):

@@ -12,6 +12,7 @@ from toolkit.training.tokens import Integers, Tokens
 
 _LENGTH_JITTER = 0.1
 _PREDICTION_TOKENS = {"cpu": 512, "cuda": 8192}
+_RECURRENT_ROWS, _RECURRENT_TOKENS = 8, 32_768
 
 
 def steps_per_epoch(rows: int, batch_size: int) -> int:
@@ -54,11 +55,14 @@ def class_scores(
     model.to(runtime.device).eval()
     grain = 2 ** np.maximum(0, np.log2(tokens.lengths).astype(int) - 3)
     widths = (-(-tokens.lengths // grain) * grain).clip(1, longest)
-    scores = None
+    scores, recurrent = None, any(isinstance(part, nn.LSTM) for part in model.modules())
     with runtime.autocast():
         for width in np.unique(widths):
             rows = np.flatnonzero(widths == width)
-            height = max(1, _PREDICTION_TOKENS[runtime.device.type] // width)
+            height = _PREDICTION_TOKENS[runtime.device.type] // width
+            if recurrent:  # it reads its weights anew for each token, so few rows starve it
+                height = max(2 * height, min(_RECURRENT_ROWS, _RECURRENT_TOKENS // width))
+            height = max(1, height)
             for part in np.split(rows, range(height, len(rows), height)):
                 batch = tokens.padded(np.resize(part, height), pad_id, width)
                 output = model(*(tensor.to(runtime.device) for tensor in batch))
