@@ -45,6 +45,8 @@ def test_order_spacing_and_case_make_no_new_label():
     rows = pd.DataFrame({"text": list("wxyz"), "label": ["a", "b", " B , a,", "a,b,a"]})
     read = {"text_column": None, "label_column": None}
     assert load_labelled(rows, **read).rows["label"].tolist() == ["a", "b", "a,b", "a,b"]
+    listed = rows.assign(label=[["a"], ["b"], np.array(["b", "a"]), ("a", "b")])
+    assert load_labelled(listed, **read).rows.equals(load_labelled(rows, **read).rows)
     assert load_labelled(rows, **read, labels="single").rows["label"].nunique() == 4
 
 

@@ -22,7 +22,7 @@ def test_the_wheel_holds_every_file(tmp_path):
     for folder, inside in (("toolkit", "toolkit"), ("recipes", "toolkit/recipes")):
         copy = shutil.copytree(ROOT / folder, source / folder, ignore=lambda *_: ["__pycache__"])
         expected |= {f"{inside}/{path.relative_to(copy).as_posix()}" for path in copy.rglob("*.*")}
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", "dist", source]
     subprocess.run(build, check=True, capture_output=True)

@@ -194,7 +194,7 @@ def test_a_stray_quote_or_separator_stays_in_its_text(text):
         ("a.json", '[{"text": ', "not valid JSON"),
         ("a.json", '{"train": [{"a": 1}], "test": [{"a": 1}]}', "lists train, test"),
         ("a.jsonl", '{"text": "가", "label": 1}\n{"text"\n', "Line 2"),
-        ("a.jsonl", '{"text": "가", "label": [1, 2]}\n', "holds a list"),
+        ("a.jsonl", '{"text": ["a"], "label": "x"}', "holds a list"),
     ],
     ids=lambda value: value if isinstance(value, str) and value.isascii() else "",
 )

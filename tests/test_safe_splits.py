@@ -115,3 +115,10 @@ def test_proportional_draws_are_nested_and_keep_every_class():
     assert small["label"].value_counts().tolist() == [27, 3, 1]
     assert large["label"].value_counts().tolist() == [270, 29, 1]
     assert set(small["text"]) < set(large["text"])
+
+
+def test_train_holds_out_the_latest_rows_and_then_learns_from_all(terms):
+    rows = pd.concat([terms.sample(frac=1, random_state=0), terms[:3].assign(label="새 갈래")])
+    model = toolkit.train(rows.assign(day=range(183)), "model", method="tfidf", time_column="day")
+    assert "새 갈래" in model.classes and model.record["n_train"] == 183
+    assert model.record["held_out"]["accuracy"] <= 24 / 27

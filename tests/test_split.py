@@ -5,7 +5,7 @@ import pytest
 from toolkit import InputError
 from toolkit.data.cells import text_key
 from toolkit.data.demo import load_demo
-from toolkit.data.draws import Draws
+from toolkit.data.draws import Draws, distinct_sizes
 from toolkit.data.labelled import Labelled
 from toolkit.data.sizes import parse_sizes
 from toolkit.data.split import make_split
@@ -99,8 +99,8 @@ def test_draws_are_stratified_and_nested(seed):
 
 def test_sizes_that_draw_the_same_rows_run_once():
     pool = rows_of(a=210, b=205)
-    assert Draws(pool).distinct([200, 300, 400, "all"], begun=[]) == [200, 300]
-    assert Draws(pool).distinct([200, 250, 300], begun=["all"]) == [200, "all"]
+    assert distinct_sizes([Draws(pool)], [200, 300, 400, "all"], begun=[]) == [200, 300]
+    assert distinct_sizes([Draws(pool)], [200, 250, 300], begun=["all"]) == [200, "all"]
 
 
 def test_the_built_in_data_holds_300_a_class_and_stems_unseen_in_training():

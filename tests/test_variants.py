@@ -41,6 +41,7 @@ def test_a_model_that_reads_both_ways_ships(terms, tiny_lm):
     for part, texts in ((network, tokens), (network.back, tokens.reversed())):
         best = part(*texts.padded(np.arange(180), 1)).argmax(1)
         assert np.mean(np.array(model.classes)[best] == terms["label"]) > 0.8
+    assert toolkit.export("model", "onnx").exists()
 
 
 def test_a_recipe_holds_several_encoders_and_its_command_repeats_it(sweep, tiny_bert, hub, command):

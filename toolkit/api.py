@@ -85,8 +85,7 @@ def train(
     resolved, frames = _resolve(recipe, given)
     if options.get("baseline") and resolved.variant(method).method not in _WITH_ENCODER:
         raise InputError("--baseline names an encoder to fine-tune. Add --method baseline.")
-    unsplit = dict.fromkeys(("test", "folds", "time_column", "group_column"))
-    resolved = resolved.model_copy(update=unsplit)
+    resolved = resolved.model_copy(update={"test": None, "folds": None})
     inputs = load_inputs(resolved, frames, with_test=False)
 
     from toolkit.shipping.model import Model

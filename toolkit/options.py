@@ -11,6 +11,8 @@ from toolkit.data.table import Source
 class TrainingOptions(TypedDict, total=False):
     text_column: str | None
     label_column: str | None
+    time_column: str | None
+    group_column: str | None
     labels: str | None
     unlabeled: Source | None
     lm: str | Path | None
@@ -29,8 +31,6 @@ class TrainingOptions(TypedDict, total=False):
 class SweepOptions(TrainingOptions, total=False):
     data: Source | None
     test: Source | None
-    time_column: str | None
-    group_column: str | None
     folds: int | None
     draws: str | None
     sizes: str | Sequence[Size] | None

@@ -61,6 +61,15 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is damaged ({error}). Restore it, or start anew.") from error
 
 
+def check_format(found: int, current: int, folder: Path) -> None:
+    if found > current:
+        raise InputError(f"{folder} was saved by a newer toolkit. Upgrade to open it.")
+    if found < current:
+        raise InputError(
+            f"{folder} is from before the first release. Make it anew, in a new folder."
+        )
+
+
 def digest(*parts: Any) -> str:
     """A short hash of JSON-like values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]

@@ -14,6 +14,7 @@ from toolkit.analysis.estimate import LEVEL, Estimate, difference
 @dataclass(frozen=True)
 class Comparison:
     method: str
+    against: str
     per_class: float
     difference: Estimate
     corrected_p: float
@@ -27,18 +28,20 @@ class Crossover:
     clear: bool  # the difference is clear on both sides
 
 
-def compare(curves: Sequence[Curve], reference: Curve) -> list[Comparison]:
-    """At every size, corrected for the number of comparisons."""
+def compare(
+    curves: Sequence[Curve], reference: Curve, more: Sequence[tuple[Curve, Curve]] = ()
+) -> list[Comparison]:
+    """And `more` pairs, at every size, corrected for the number of comparisons."""
+    pairs = [*((curve, reference) for curve in curves if curve is not reference), *more]
     gaps = [
-        (curve.method, point.per_class, gap)
-        for curve in curves
-        if curve is not reference
+        (curve.method, rival.method, point.per_class, gap)
+        for curve, rival in pairs
         for point in curve.points
-        if (other := reference.at(point.rows)) and (gap := difference(point, other))
+        if (other := rival.at(point.rows)) and (gap := difference(point, other))
     ]
     return [
         Comparison(
-            *row, p, "unclear" if p > 1 - LEVEL else "better" if row[2].value > 0 else "worse"
+            *row, p, "unclear" if p > 1 - LEVEL else "better" if row[3].value > 0 else "worse"
         )
         for row, p in zip(gaps, holm([gap.p for *_, gap in gaps]), strict=True)
     ]

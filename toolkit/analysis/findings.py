@@ -106,7 +106,17 @@ class Findings:
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
-        return compare(list(self.curves.values()), self.reference) if self.reference else []
+        """With the reference, and for a variant also with the method that it varies."""
+        if not (reference := self.reference):
+            return []
+        more = [
+            (curve, plain)
+            for name, curve in self.curves.items()
+            if (plain := self.curves.get(self.manifest["methods"][name]["method"]))
+            and plain.method not in (name, reference.method)
+            and curve is not reference
+        ]
+        return compare(list(self.curves.values()), reference, more)
 
     @cached_property
     def recommendation(self) -> Recommendation | None:
@@ -135,6 +145,7 @@ class Findings:
         cells = self._cells_of(curve.method, last.rows)
         reads_pool = self.manifest["recipe"]["unlabeled"] == "pool" and cells["n_unlabeled"].any()
         ran_out = reads_pool and 2 * last.rows > self.manifest["rows"]["pool"]
+        pair = curve.method, reference and reference.method
         distances = cells.get("weights_moved", pd.Series()).dropna()
         moved = float(distances.mean()) if len(distances) else None
         return OfMethod(
@@ -142,7 +153,7 @@ class Findings:
             curve.model,
             judge(curve, self.threshold, pool_ran_out=bool(ran_out)),
             reach(curve, reference.points[-1]) if reference and curve is not reference else None,
-            crossover([row for row in self.comparisons if row.method == curve.method]),
+            crossover([row for row in self.comparisons if (row.method, row.against) == pair]),
             need_for(curve, self.target) if self.target else None,
             diagnose(cells, self._saved.truth, self._saved.predicted[cells.index], self.metric),
             self.run.details(self._rounds[cells.index[0]][0]),

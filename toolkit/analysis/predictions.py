@@ -22,6 +22,7 @@ def whole_rounds(results: pd.DataFrame, folds: int) -> tuple[pd.DataFrame, list[
     joined = rounds.loc[[group.index[0] for group in whole]].reset_index(drop=True)
     for column in results.select_dtypes(float):
         joined[column] = [group[column].mean() for group in whole]
+    joined["n_train"] = [round(group["n_train"].mean()) for group in whole]
     return joined, [cells[group.index].tolist() for group in whole]
 
 

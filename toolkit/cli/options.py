@@ -12,6 +12,8 @@ def option(metavar: str, description: str) -> Any:
 _COLUMN = "A name, or a position from 1. Default: {0}, or the only column that fits."
 TextColumn = Annotated[str | None, option("COLUMN", _COLUMN.format("text"))]
 LabelColumn = Annotated[str | None, option("COLUMN", _COLUMN.format("label"))]
+TimeColumn = Annotated[str | None, option("COLUMN", "Hold out the latest rows.")]
+GroupColumn = Annotated[str | None, option("COLUMN", "Keep each group on one side of a split.")]
 Lm = Annotated[
     str | None, option("ID|DIR", "ULMFiT's general model. Default: one that fits the language.")
 ]

@@ -21,10 +21,8 @@ def recipe(
     test: Annotated[str | None, option("FILE", "The test set. Default: 15% of the data.")] = None,
     text_column: options.TextColumn = None,
     label_column: options.LabelColumn = None,
-    time_column: Annotated[
-        str | None, option("COLUMN", "Train on the past, test on the future.")
-    ] = None,
-    group_column: Annotated[str | None, option("COLUMN", "Keep each group on one side.")] = None,
+    time_column: options.TimeColumn = None,
+    group_column: options.GroupColumn = None,
     folds: Annotated[int | None, option("K", "Test on every row, in K folds.")] = None,
     draws: Annotated[
         str | None, option("balanced|proportional", "Equal classes, or the data's own shares.")

@@ -19,6 +19,8 @@ def train(
     size: Annotated[int | None, option("N", "Labels per class. Default: all.")] = None,
     text_column: options.TextColumn = None,
     label_column: options.LabelColumn = None,
+    time_column: options.TimeColumn = None,
+    group_column: options.GroupColumn = None,
     lm: options.Lm = None,
     baseline: options.Baseline = None,
     unlabeled: options.Unlabeled = None,

@@ -39,7 +39,7 @@ def as_text(value: Any) -> str:
         return value
     if not pd.api.types.is_scalar(value):
         raise InputError(
-            f"A cell holds a {type(value).__name__}. Give one text and one label a row."
+            f"A cell holds a {type(value).__name__}. Give each row one text, and its labels."
         )
     if pd.isna(value):
         return ""

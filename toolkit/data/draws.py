@@ -1,6 +1,6 @@
 """The labelled rows that a cell may learn from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,9 +36,17 @@ class Draws:
         taken = classes.groupby(classes).cumcount() < classes.map(self.quotas(size))
         return self.pool.iloc[order[taken.to_numpy()]].reset_index(drop=True)
 
-    def distinct(self, sizes: Iterable[Size], begun: Iterable[Size]) -> list[Size]:
-        """One size for each distinct draw: one that the run has begun with, or else the first."""
-        names = {self.quotas(size).sum(): size for size in begun}
-        return list(
-            dict.fromkeys(names.setdefault(self.quotas(size).sum(), size) for size in sizes)
-        )
+    def rows(self, size: Size) -> int:
+        return int(self.quotas(size).sum())
+
+
+def distinct_sizes(
+    folds: Sequence[Draws], sizes: Iterable[Size], begun: Iterable[Size]
+) -> list[Size]:
+    """One size for each distinct draw: one that the run has begun with, or else the first."""
+
+    def rows(size: Size) -> int:
+        return round(sum(draws.rows(size) for draws in folds) / len(folds))
+
+    names = {rows(size): size for size in begun}
+    return list(dict.fromkeys(names.setdefault(rows(size), size) for size in sizes))

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from toolkit.data import limits
 from toolkit.data.cells import Row, as_text
 from toolkit.data.columns import Wanted, choose_columns
+from toolkit.data.labels import SEPARATOR
 from toolkit.data.table import Source, Table, open_table
 from toolkit.words import Note, note
+
+_LISTS = (list, tuple, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ def read_columns(source: Source, wanted: Wanted, usual: Wanted | None = None) ->
         for block in table.blocks:
             numbers += [number for number, _ in block]
             for role, place in places.items():
-                picked[role] += (texts := column_of(table, block, place))
+                picked[role] += (texts := column_of(table, block, place, lists=role == "label"))
                 characters += sum(map(len, texts))
             if len(numbers) > limits.MOST_ROWS:
                 raise limits.too_many_rows(table.name)
@@ -48,8 +52,12 @@ def read_columns(source: Source, wanted: Wanted, usual: Wanted | None = None) ->
     return Columns(table.name, rows[~(blank | repeated)], names, table.notes)
 
 
-def column_of(table: Table, block: Sequence[Row], place: int) -> list[str]:
-    texts = [as_text(cells[place]) for _, cells in block]
+def column_of(table: Table, block: Sequence[Row], place: int, *, lists: bool = False) -> list[str]:
+    """With `lists`, a cell may hold a list of labels."""
+    texts = [
+        SEPARATOR.join(map(as_text, cell)) if lists and isinstance(cell, _LISTS) else as_text(cell)
+        for cell in (cells[place] for _, cells in block)
+    ]
     for (number, _), text in zip(block, texts, strict=True):
         if len(text) > limits.LONGEST_TEXT:
             raise limits.too_long(f"{table.unit} {number:,} of {table.name}")

@@ -28,6 +28,7 @@ RULES_OF_THUMB: dict[str, tuple[int, int] | None] = {
     "baseline": (200, 500),
 }
 METHODS = tuple(RULES_OF_THUMB)
+OWN_TRAINING = ("tfidf", "tfidf-logreg", "fasttext", "setfit")  # by their libraries, not our loop
 
 
 def check_method(name: str, variants: Sequence[str] = ()) -> str:

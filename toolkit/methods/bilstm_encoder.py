@@ -7,7 +7,7 @@ from toolkit.encoders.loading import load_config, quietly
 from toolkit.encoders.tokenizer import open_tokenizer
 from toolkit.methods.baseline import open_encoder
 from toolkit.methods.bilstm import Recurrent
-from toolkit.methods.neural import NeuralScorer
+from toolkit.methods.neural import NeuralScorer, sampling_notes
 from toolkit.methods.protocol import Classifier, Examples, Method, Outline, Scorer, Setup
 from toolkit.storage import digest_files, write_bytes
 from toolkit.training.runtime import Runtime
@@ -19,6 +19,7 @@ class OverEncoder(Recurrent):
         encoder, name, notes = open_encoder(setup)
         super().__init__(setup, f"BiLSTM on {true_name(name)}", digest_files(*encoder.files))
         self.source, self.files, self.notes, self.encoder = name, encoder.files, notes, encoder
+        self.notes += sampling_notes(encoder.tokenizer, setup, self.model)
         self.table = encoder.trained().network.get_input_embeddings().weight.detach()
 
     def outline(self, classes: int) -> Outline:

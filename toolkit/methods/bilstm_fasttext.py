@@ -15,6 +15,7 @@ from toolkit.methods.protocol import Classifier, Examples, Method, Outline, Scor
 from toolkit.methods.word_vectors import WordVectors
 from toolkit.training.runtime import Runtime
 from toolkit.training.tokens import Tokens
+from toolkit.words import note
 from toolkit.zoo import vectors
 from toolkit.zoo.bilstm import LONGEST, BiLstm
 
@@ -72,6 +73,8 @@ class OverFastText(Recurrent):
         self.vectors = found = WordVectors(setup)
         super().__init__(setup, "BiLSTM on fastText", found.origin)
         self.source, self.files, self.preparation = found.source, found.files, found.preparation
+        if setup.guards.subword_sampling:
+            self.notes.append(note("no_subword_sampling", model=self.model))
 
     def prepare(self) -> Path | None:
         return self.vectors.prepare()

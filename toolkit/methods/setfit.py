@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
@@ -9,6 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -112,7 +114,9 @@ class SetFit(Plain):
         ]
         texts, labels = [examples.texts[row] for row in rows], examples.labels[rows].tolist()
         strategy = "one-vs-rest" if examples.labels.ndim == 2 else None
-        with TemporaryDirectory() as scratch, progress.track("SetFit", None), _silenced():
+        # SetFit has no option for the device, and would spread a batch over every GPU.
+        on_cpu = patch.dict(os.environ, ACCELERATE_USE_CPU=str(runtime.device.type == "cpu"))
+        with TemporaryDirectory() as scratch, progress.track("SetFit", None), _silenced(), on_cpu:
             arguments = setfit.TrainingArguments(
                 output_dir=scratch,
                 batch_size=settings.batch_size,
@@ -126,7 +130,7 @@ class SetFit(Plain):
             model = setfit.SetFitModel(body, LogisticRegression(), multi_target_strategy=strategy)
             rows_seen = Dataset.from_dict({"text": texts, "label": labels})
             trainer = setfit.Trainer(model, arguments, rows_seen)
-            body.to(runtime.device)
+            trainer.st_trainer.args._n_gpu = int(runtime.device.type == "cuda")
             with runtime.autocast(cached=False):
                 trainer.train_embeddings(texts, labels)
 

@@ -29,7 +29,7 @@ def cell_seconds(method: Method, fold: Fold, sizes: Sequence[Size]) -> list[floa
         step * method.steps(rows, classes)
         + rest * (1 + rows / len(drawn))
         + text * (scored + min(rows, TRAINING_ROWS_SCORED))
-        for rows in (int(fold.draws.quotas(size).sum()) for size in sizes)
+        for rows in map(fold.draws.rows, sizes)
     ]
 
 

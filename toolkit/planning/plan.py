@@ -37,23 +37,23 @@ class Plan:
 
 def make_plan(recipe: Recipe, inputs: Inputs) -> Plan:
     runtime, fold = select_runtime(recipe.device), inputs.folds[0]
-    sizes = fold.draws.distinct(recipe.sizes, begun=[])
+    sizes = inputs.distinct(recipe.sizes)
     notes: list[Note] = list(inputs.notes)
     rows, prepared = [], dict[str | None, Path]()
     with TemporaryDirectory() as scratch:
         for number, name in enumerate(recipe.methods):
             try:
-                key = build_method(recipe, name, fold, runtime).preparation
+                key = build_method(recipe, name, inputs, runtime).preparation
             except Unavailable as reason:
                 notes.append(reason.note)
                 continue
             # Never the cache: what a rehearsal leaves there would pass for a trained model.
             folder = prepared.setdefault(key, Path(scratch, str(number)))
-            method = build_method(recipe, name, fold, runtime, prepared=folder)
+            method = build_method(recipe, name, inputs, runtime, prepared=folder)
             progress.say(f"Timing a few steps of {method.model}")
             shared = len(inputs.folds) * preparation_seconds(method)
             cells = recipe.seeds_run * sum(cell_seconds(method, fold, sizes))
-            counts = [int(fold.draws.quotas(size).sum()) for size in sizes]
+            counts = [fold.draws.rows(size) for size in sizes]
             row = {"method": name, "model": method.model, "seconds": shared + cells}
             row["rule_of_thumb"] = RULES_OF_THUMB[recipe.variant(name).method]
             rows.append(row | _describe(method, inputs, counts))

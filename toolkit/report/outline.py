@@ -53,7 +53,7 @@ def _scores(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
 
 def _comparison(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
     if found.reference and found.comparisons:
-        yield Heading(words("title.comparison", other=found.reference.model))
+        yield Heading(words("title.comparison"))
         yield tables.comparisons(found, words)
         yield Paragraph(words("caption.comparison", count=len(found.comparisons)), "quiet")
 

@@ -43,6 +43,7 @@ def comparisons(found: Findings, words: Words) -> Table:
     rows = [
         [
             found.methods[row.method].model,
+            found.methods[row.against].model,
             numbers.size(row.per_class),
             numbers.change(words, row.difference),
             "< 0.001" if row.corrected_p < 0.001 else f"{row.corrected_p:.3f}",
@@ -50,8 +51,8 @@ def comparisons(found: Findings, words: Words) -> Table:
         ]
         for row in found.comparisons
     ]
-    header = _header(words, "model", "per_class", "difference", "corrected_p", "outcome")
-    return Table(header, rows, prose=(0, 4))
+    header = _header(words, "model", "against", "per_class", "difference", "corrected_p", "outcome")
+    return Table(header, rows, prose=(0, 1, 5))
 
 
 def diagnoses(found: Findings, words: Words) -> Table:

@@ -15,10 +15,10 @@ from toolkit.errors import InputError
 from toolkit.methods import load_scorer
 from toolkit.methods.protocol import Scores
 from toolkit.shipping.calibration import confidence_of, probabilities_of
-from toolkit.storage import digest_files, read_json
+from toolkit.storage import check_format, digest_files, read_json
 from toolkit.training.runtime import select_runtime
 
-FORMAT = 1
+FORMAT = 2
 RECORD, CARD = "classifier.json", "README.md"
 
 
@@ -62,8 +62,7 @@ def read_record(folder: Path) -> dict[str, Any]:
         raise InputError(
             f"{folder} is not a model. Name a folder that `toolkit train` has written."
         )
-    if record["format"] > FORMAT:
-        raise InputError(f"{folder} was saved by a newer toolkit. Upgrade to open it.")
+    check_format(record["format"], FORMAT, folder)
     for name, checksum in record["files"].items():
         if not (folder / name).is_file() or digest_files(folder / name) != checksum:
             raise InputError(f"{folder / name} is missing or damaged. Copy the model again.")

@@ -13,7 +13,7 @@ from toolkit.methods.neural import NeuralScorer
 from toolkit.shipping.model import FORMAT, Model
 from toolkit.storage import atomic, claim_folder, digest, read_json, write_json
 from toolkit.training.tokens import Tokens
-from toolkit.ulmfit.classifier import TextClassifier
+from toolkit.ulmfit.classifier import TextClassifier, TwoWay
 
 with needing("onnx", "ONNX export"):
     import onnx
@@ -33,8 +33,8 @@ class _Graph(nn.Module):
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, Tensor]:
         network, lengths = self.network, attention_mask.sum(1)
-        if isinstance(network, TextClassifier):  # a graph cannot loop over chunks
-            logits = network.classify(network.pool(input_ids, lengths, chunk=None))
+        if isinstance(network, TextClassifier | TwoWay):  # a graph cannot loop over chunks
+            logits = network(input_ids, lengths, chunk=None)
         else:
             logits = network(input_ids, lengths)
         scaled = logits / self.temperature

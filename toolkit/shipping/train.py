@@ -5,10 +5,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from toolkit import progress
-from toolkit.data.labels import gini
+from toolkit.data.labels import Classes, gini
 from toolkit.errors import InputError
 from toolkit.methods.protocol import Classifier, Method, Unavailable
 from toolkit.shipping.calibration import calibration_error, confidence_of, fit_temperature
@@ -47,7 +45,7 @@ def train_into(folder: Path, recipe: Recipe, inputs: Inputs, seed: int) -> None:
         notes.append(note("balanced_training", gini=inequality, balance=REMEDY))
     with claim_folder(folder, MARKER):
         try:
-            method = build_method(recipe, name, fold, runtime)
+            method = build_method(recipe, name, inputs, runtime)
         except Unavailable as reason:
             raise InputError(english.note(reason.note)) from reason
         key = digest(inputs.hashes, method.fingerprint, recipe.sizes, seed)
@@ -61,15 +59,15 @@ def train_into(folder: Path, recipe: Recipe, inputs: Inputs, seed: int) -> None:
         write_json(folder / MARKER, {"inputs": key})
 
         method.prepare()
-        classifier, facts = _fit_and_calibrate(method, recipe, inputs, seed)
-        classifier.save(folder, inputs.split.classes)
+        classifier, classes, facts = _fit_and_calibrate(method, recipe, inputs, seed)
+        classifier.save(folder, classes)
         record = {
             "format": FORMAT,
             "method": variant.method,
             "model": method.model,
             "source": Path(method.source).name if Path(method.source).exists() else method.source,
-            "classes": inputs.split.classes.names,
-            "multiple": inputs.split.classes.multiple,
+            "classes": classes.names,
+            "multiple": classes.multiple,
             "text_column": inputs.text_column,
             "seed": seed,
             **facts,
@@ -92,7 +90,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 def _fit_and_calibrate(
     method: Method, recipe: Recipe, inputs: Inputs, seed: int
-) -> tuple[Classifier, dict[str, Any]]:
+) -> tuple[Classifier, Classes, dict[str, Any]]:
     """Confidence is calibrated on rows held out of a trial model, since the final one has none."""
     split, size = inputs.split, recipe.sizes[0]
     classes, held_out, draws = split.classes, split.validation, inputs.folds[0].draws
@@ -102,7 +100,9 @@ def _fit_and_calibrate(
     )
     classifier = fit_rows(method, trial_rows, classes, seed)
     scores = finite_scores(classifier, held_out["text"])
-    temperature = fit_temperature(scores, classes.numbered(held_out["label"]))
+    labels = classes.numbered(held_out["label"])
+    known = labels.reshape(len(labels), -1).min(1) >= 0  # the latest rows may bring a new class
+    temperature = fit_temperature(scores[known], labels[known])
     predicted, confidence = classes.predicted(scores), confidence_of(scores / temperature, classes)
     trial = {
         "n_train": len(trial_rows),
@@ -113,13 +113,16 @@ def _fit_and_calibrate(
         ),
     }
 
-    rows = replace(draws, pool=pd.concat([split.pool, held_out], ignore_index=True))(size, seed)
+    rows = replace(draws, pool=inputs.rows)(size, seed)
     if len(rows) > len(trial_rows):
+        classes = Classes.of(inputs.rows["label"], classes.multiple)
         del classifier
         free_memory()
         progress.say(f"Training {method.model} on all {len(rows):,} rows")
         classifier = fit_rows(method, rows, classes, seed)
         finite_scores(classifier, held_out["text"][:8])
+    else:
+        rows = trial_rows
     counts = class_counts(classes.numbered(rows["label"])).tolist()
     facts = {"n_train": len(rows), "class_rows": counts, "temperature": temperature}
-    return classifier, facts | {"held_out": trial}
+    return classifier, classes, facts | {"held_out": trial}

@@ -41,8 +41,7 @@ class Dispatch:
                 self.missing.append(reason.note)
 
     def _build(self, name: str, seed: int, model: str | None) -> Method:
-        fold = self.inputs.fold_of(seed)
-        return build_method(self.recipe, name, fold, self.runtime, earlier_model=model)
+        return build_method(self.recipe, name, self.inputs, self.runtime, seed, earlier_model=model)
 
     @contextmanager
     def running(self, cells: Sequence[Cell]) -> Iterator[Outcomes]:

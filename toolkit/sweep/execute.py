@@ -29,7 +29,7 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
     """Check everything, then train. `report` is called when the folder has news."""
     with claim_folder(run.folder, MANIFEST), ExitStack() as stack:
         earlier, finished = manifest.earlier_methods(run, recipe, inputs), run.finished_cells()
-        sizes = inputs.folds[0].draws.distinct(recipe.sizes, {cell.size for cell in finished})
+        sizes = inputs.distinct(recipe.sizes, {cell.size for cell in finished})
         # Seed by seed and cheap methods first, so that whole curves exist early.
         cells = [
             Cell(name, size, seed)

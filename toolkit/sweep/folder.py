@@ -11,9 +11,9 @@ from pyarrow import csv
 from toolkit.data.sizes import Size
 from toolkit.errors import InputError
 from toolkit.methods import cheapest_first
-from toolkit.storage import read_json, write_json, write_text
+from toolkit.storage import check_format, read_json, write_json, write_text
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "run.json"
 COLUMNS = ["method", "model", "size", "seed", "n_train", "accuracy", "macro_f1", "seconds"]
 
@@ -46,8 +46,7 @@ class RunFolder:
         manifest = read_json(self.folder / MANIFEST)
         if not isinstance(manifest, dict) or not {"format", "recipe", "hashes"} <= set(manifest):
             raise InputError(f"{self.folder} belongs to another program. Choose another folder.")
-        if manifest["format"] > FORMAT:
-            raise InputError(f"{self.folder} was saved by a newer toolkit. Upgrade to open it.")
+        check_format(manifest["format"], FORMAT, self.folder)
         return manifest
 
     @property

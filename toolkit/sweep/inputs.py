@@ -1,14 +1,15 @@
 """A recipe's data, read, split and fingerprinted before anything is trained or written."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from toolkit.data.demo import load_demo
-from toolkit.data.draws import Draws
+from toolkit.data.draws import Draws, distinct_sizes
 from toolkit.data.labelled import Labelled, load_labelled
+from toolkit.data.sizes import Size
 from toolkit.data.split import Split, make_folds, make_split
 from toolkit.data.unlabeled import unlabeled_texts
 from toolkit.errors import InputError
@@ -29,6 +30,7 @@ class Fold:
 @dataclass(frozen=True)
 class Inputs:
     name: str  # short, and different for different data
+    rows: pd.DataFrame  # all of --data
     folds: list[Fold]
     hashes: dict[str, str]
     notes: list[Note]
@@ -40,6 +42,9 @@ class Inputs:
 
     def fold_of(self, seed: int) -> Fold:
         return self.folds[seed % len(self.folds)]
+
+    def distinct(self, sizes: Iterable[Size], begun: Iterable[Size] = ()) -> list[Size]:
+        return distinct_sizes([fold.draws for fold in self.folds], sizes, begun)
 
     @property
     def tested(self) -> pd.DataFrame:
@@ -77,7 +82,7 @@ def load_inputs(
     }
     stem = Path(recipe.data or "").name.partition(".")[0]
     name = f"{stem}-{digest(hashes['data'], hashes['test'])[:6]}" if recipe.data else "demo"
-    return Inputs(name, folds, hashes, notes, column)
+    return Inputs(name, labelled.rows[["text", "label"]], folds, hashes, notes, column)
 
 
 def _load(recipe: Recipe, frames: Mapping[str, pd.DataFrame]) -> Labelled:

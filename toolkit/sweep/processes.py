@@ -62,8 +62,15 @@ class Processes:
 
     def _start(self, slot: int) -> ProcessPoolExecutor:
         threads = max(1, torch.get_num_threads() // len(self.cards))
-        arguments = (self.cards[slot], threads, os.getpid())
-        return ProcessPoolExecutor(1, initializer=_settle, initargs=arguments)
+        # It sees its own card alone, so no library can pick another.
+        card, visible = self.cards[slot], os.environ.get("CUDA_VISIBLE_DEVICES")
+        own = "" if card is None else visible.split(",")[card] if visible else str(card)
+        return ProcessPoolExecutor(
+            1,
+            initializer=_settle,
+            initargs=(threads, os.getpid()),
+            env={"CUDA_VISIBLE_DEVICES": own},
+        )
 
     def _call(self, *call: Any) -> Any:
         slot = self.idle.get()
@@ -78,10 +85,8 @@ class Processes:
             self.idle.put(slot)
 
 
-def _settle(card: int | None, threads: int, parent: int) -> None:
+def _settle(threads: int, parent: int) -> None:
     torch.set_num_threads(threads)
-    if card is not None:
-        torch.cuda.set_device(card)
 
     def follow_parent() -> None:
         # After `kill -9` of the sweep, nobody else would free this process's GPU.

@@ -5,23 +5,26 @@ from typing import Any
 
 from toolkit.data.labelled import composed
 from toolkit.errors import InputError
-from toolkit.methods import create_method
+from toolkit.methods import OWN_TRAINING, create_method
 from toolkit.methods.protocol import Method, Setup, Unavailable
 from toolkit.storage import digest
-from toolkit.sweep.inputs import Fold
+from toolkit.sweep.inputs import Inputs
 from toolkit.sweep.recipe import Recipe
+from toolkit.training.guards import UNGUARDED
 from toolkit.training.runtime import Runtime
 from toolkit.words import note
 
 _SAMPLE_ROWS = 2000
 
 
-def build_method(recipe: Recipe, name: str, fold: Fold, runtime: Runtime, **more: Any) -> Method:
-    """`more` are further fields of its Setup."""
-    variant, texts = recipe.variant(name), fold.split.pool["text"]
+def build_method(
+    recipe: Recipe, name: str, inputs: Inputs, runtime: Runtime, seed: int = 0, **more: Any
+) -> Method:
+    """For the fold of that seed. `more` are further fields of its Setup."""
+    variant, texts = recipe.variant(name), inputs.split.pool["text"]
     setup = Setup(
         runtime,
-        fold.unlabeled,
+        inputs.fold_of(seed).unlabeled,
         **variant.model_dump(include={"lm", "baseline", "vectors", "epochs", "settings"}),
         guards=variant.guards,
         sample=composed(texts[:: max(1, len(texts) // _SAMPLE_ROWS)]),
@@ -41,4 +44,6 @@ def build_method(recipe: Recipe, name: str, fold: Fold, runtime: Runtime, **more
         "baseline",
     }:
         method.model = f"{method.model}, {name.removeprefix(f'{variant.method}-')}"
+    if variant.method in OWN_TRAINING and variant.guards != UNGUARDED:
+        method.notes.append(note("no_guards", model=method.model))
     return method

@@ -113,8 +113,9 @@ def _create(job: Job, cell: Cell, weights: Parcel | Path | None, prepared: Parce
     method = build_method(
         job.recipe,
         cell.method,
-        job.inputs.fold_of(cell.seed),
+        job.inputs,
         select_runtime(job.recipe.device),
+        cell.seed,
         received=weights.unpack() if isinstance(weights, Parcel) else weights,
         prepared=prepared.unpack() if prepared else None,
         earlier_model=model,

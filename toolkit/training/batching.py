@@ -19,10 +19,12 @@ def steps_per_epoch(rows: int, batch_size: int) -> int:
     return math.ceil(rows / batch_size)
 
 
-def of_like_length(lengths: Integers, batches: int, chance: np.random.Generator) -> list[Integers]:
+def of_like_length(
+    lengths: Integers, batches: int, chance: np.random.Generator, spread: float = _LENGTH_JITTER
+) -> list[Integers]:
     """Sizes are evened out, so batch norm never meets a lone last row."""
     # The jitter gives each row new neighbours every epoch, for a little padding.
-    jitter = chance.uniform(1 - _LENGTH_JITTER, 1 + _LENGTH_JITTER, len(lengths))
+    jitter = chance.uniform(1 - spread, 1 + spread, len(lengths))
     parts = np.array_split(np.argsort(lengths * jitter), batches)
     return [parts[number] for number in chance.permutation(batches)]
 

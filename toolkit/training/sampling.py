@@ -16,6 +16,7 @@ from toolkit.training.tokens import Integers
 
 Chances = NDArray[np.floating]
 
+_WIDE_JITTER = 0.6  # or the copies of a rare row, all of one length, would fill one batch
 ROUNDS = 20  # in a training; the chances hold for one round
 HISTORY = 5  # predictions that a row's uncertainty rests on
 HIGHEST_PRESSURE = 100.0
@@ -47,7 +48,8 @@ class Oversampler(Callback):
                 )
                 count = self.round * math.ceil(len(lengths) / self.epochs.per_epoch)
                 rows = chance.choice(len(lengths), count, p=chances)
-                self.drawn = [rows[b] for b in of_like_length(lengths[rows], self.round, chance)]
+                batches = of_like_length(lengths[rows], self.round, chance, _WIDE_JITTER)
+                self.drawn = [rows[batch] for batch in batches]
         return self.epochs.rows_at(step) if self.drawn is None else self.drawn[place]
 
 
@@ -68,6 +70,8 @@ class SelfAdaptive(Oversampler):
     def after_backward(self) -> None:
         logits, rows = self.learn.pred.detach().float(), self.learn.yb[0]
         shares = logits.softmax(1) if self.truth.ndim == 1 else F.normalize(logits.sigmoid(), p=1)
+        copies = (rows[:, None] == rows).float()  # of a row drawn twice, which must write alike
+        shares = copies @ shares / copies.sum(1, keepdim=True)
         self.visits[rows] = (self.visits[rows] + 1).clamp(max=HISTORY)
         self.belief[rows] = self.belief[rows].lerp(shares, 1 / self.visits[rows])
         self.round_loss += self.learn.share * surprise(logits, self.truth[rows]).sum(1).mean()

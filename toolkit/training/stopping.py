@@ -17,12 +17,11 @@ CHECKS = 20  # in a training that runs to its end
 
 
 def rows_to_hold_out(labels: Integers, seed: int) -> Integers:
-    """Never a class's only row. Rows with several labels are spread by how common those are."""
+    """Some of every class that has two. Several labels count as one, by how common they are."""
     order = np.random.default_rng(seed).permutation(len(labels))
     kinds = labels if labels.ndim == 1 else by_row(class_counts(labels), labels)
     turn = pd.Series(order).groupby(kinds[order]).cumcount().to_numpy()
-    chosen = order[turn % HELD_OUT_EVERY == HELD_OUT_EVERY - 1]
-    return np.asarray(np.sort(chosen if len(chosen) else order[turn == 1][:1]))
+    return np.asarray(np.sort(order[turn % HELD_OUT_EVERY == 1]))
 
 
 class EarlyStopping(Callback):

@@ -87,4 +87,4 @@ def flipped(values: Tensor, lengths: Tensor, keep: int = 0) -> Tensor:
     places = torch.arange(values.shape[1], device=values.device)
     mirrored = lengths[:, None] - 1 + keep - places
     order = torch.where((places >= keep) & (places < lengths[:, None]), mirrored, places)
-    return values[torch.arange(len(values), device=values.device)[:, None], order]
+    return values[torch.arange(values.shape[0], device=values.device)[:, None], order]

@@ -60,10 +60,10 @@ class TextClassifier(Pooling):
     def layer_groups(self) -> list[list[nn.Parameter]]:
         return [*self.encoder.layer_groups(), *super().layer_groups()]
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
+    def forward(self, ids: Tensor, lengths: Tensor, chunk: int | None = CHUNK) -> Tensor:
         if self.training:
             ids, lengths = ids[:, :LONGEST_IN_TRAINING], lengths.clamp(max=LONGEST_IN_TRAINING)
-        return self.classify(self.pool(ids, lengths))
+        return self.classify(self.pool(ids, lengths, chunk))
 
     def pool(self, ids: Tensor, lengths: Tensor, chunk: int | None = CHUNK) -> tuple[Tensor, ...]:
         """The parts that `Head.pooling` weighs.
@@ -103,9 +103,10 @@ class TwoWay(nn.Module):
         super().__init__()
         self.ahead, self.back = ahead, back
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
-        both: Tensor = self.ahead(ids, lengths) + self.back(flipped(ids, lengths, keep=1), lengths)
-        return both / 2
+    def forward(self, ids: Tensor, lengths: Tensor, chunk: int | None = CHUNK) -> Tensor:
+        ahead: Tensor = self.ahead(ids, lengths, chunk)
+        back: Tensor = self.back(flipped(ids, lengths, keep=1), lengths, chunk)
+        return (ahead + back) / 2
 
 
 def summarise(states: Tensor, left: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from toolkit.errors import InputError
-from toolkit.storage import digest_files, read_json, write_bytes, write_json
+from toolkit.storage import check_format, digest_files, read_json, write_bytes, write_json
 from toolkit.ulmfit.encoder import Encoder, Shape
 from toolkit.ulmfit.tokenizer import Tokenizer
 from toolkit.ulmfit.words import Words
@@ -93,8 +93,7 @@ class LanguageModel(nn.Module):
     def load(cls, folder: Path) -> Self:
         try:
             config = read_json(folder / CONFIG)
-            if config.pop("format") > FORMAT:
-                raise InputError(f"{folder} was saved by a newer toolkit. Upgrade to open it.")
+            check_format(config.pop("format"), FORMAT, folder)
             checksum, tokenizer = config.pop("checksum", None), load_tokenizer(folder)
             if checksum and checksum != digest_files(folder / WEIGHTS, folder / tokenizer.FILE):
                 raise OSError("the files have changed")

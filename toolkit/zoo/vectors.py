@@ -1,7 +1,10 @@
 """Word vectors from the fastText library: the user's, or trained on unlabelled text."""
 
+import json
 import os
 import re
+import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
@@ -9,7 +12,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from loky import ProcessPoolExecutor
 from numpy.typing import NDArray
 
 from toolkit.errors import InputError, needing
@@ -62,7 +64,7 @@ def width_of(file: Path) -> int:
 
 def convert(source: Path, target: Path) -> None:
     """A .vec file as a .bin. The library reads one only as the start of a training."""
-    options = {"pretrainedVectors": os.fsencode(source), "dim": width_of(source), "epoch": 0}
+    options = {"pretrainedVectors": str(source), "dim": width_of(source), "epoch": 0}
     _train("supervised", [f"{LABEL}0"], target, options)
 
 
@@ -96,7 +98,7 @@ def train_classifier(
                 for word in words
             )
             file.writelines(chain([f"{len(words)} {width}\n"], rows))
-        options = options | {"pretrainedVectors": os.fsencode(start), "dim": width}
+        options = options | {"pretrainedVectors": str(start), "dim": width}
         _train("supervised", lines, target, options)
 
 
@@ -107,11 +109,22 @@ def _train(kind: str, lines: Sequence[str], target: Path, options: dict[str, Any
     was. Only memory that comes straight from the system is sure to hold zeros.
     """
     options = options | {"thread": 1, "verbose": 0, "bucket": _LEAST_NUMBERS // options["dim"]}
-    with TemporaryDirectory() as folder, atomic(target) as scratch, ProcessPoolExecutor(1) as fresh:
+    with TemporaryDirectory() as folder, atomic(target) as scratch:
         (text := Path(folder, "lines.txt")).write_text("\n".join([*lines, ""]), encoding="utf-8")
-        fresh.submit(_train_here, kind, text, scratch, options).result()
+        task = json.dumps([kind, str(scratch), options | {"input": str(text)}])
+        # Not a pool, which a Dask worker may not start.
+        done = subprocess.run([sys.executable, "-P", "-m", __name__, task], capture_output=True)
+        if done.returncode:
+            reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise RuntimeError(f"fastText failed: {reason or done.returncode}")
 
 
-def _train_here(kind: str, text: Path, target: Path, options: dict[str, Any]) -> None:
-    model = getattr(fasttext, f"train_{kind}")(input=os.fsencode(text), **options)
-    model.save_model(os.fsencode(target))
+def _train_here(kind: str, target: str, options: dict[str, Any]) -> None:
+    paths = {
+        name: os.fsencode(options[name]) for name in {"input", "pretrainedVectors"} & {*options}
+    }
+    getattr(fasttext, f"train_{kind}")(**options | paths).save_model(os.fsencode(target))
+
+
+if __name__ == "__main__":
+    _train_here(*json.loads(sys.argv[1]))
