@@ -7,7 +7,7 @@ import os
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from multiprocessing import get_context, set_start_method
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -27,6 +27,7 @@ CONTENDERS = "toolkit,stock-bf16,stock"
 def measure(work: str, *arguments: object) -> dict[str, float]:
     from works import Works
 
+    set_start_method("fork", force=True)  # as in a plain script, for the peers' loader processes
     figures = getattr(Works(*arguments), work)()
     return figures | {"peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20}
 

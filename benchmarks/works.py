@@ -53,7 +53,7 @@ class Works:
     def stage_1(self) -> Figures:
         """One pass over Wikipedia paragraphs, from random weights."""
         lines = read_lines(sorted(self.data.glob("kowiki/train-*")))
-        texts, scored = list(islice(lines, self._many(1200))), list(islice(lines, 5000, 5200))
+        texts, scored = list(islice(lines, self._many(800))), list(islice(lines, 5000, 5200))
         torch.manual_seed(0)
         model = LanguageModel(self.general.tokenizer, self.general.shape)
         started = time.perf_counter()
@@ -66,7 +66,7 @@ class Works:
 
     def stage_2(self) -> Figures:
         """One pass over headlines, from the bundled model."""
-        texts = self.pool["text"].sample(self._many(8000), random_state=0).tolist()
+        texts = self.pool["text"].sample(self._many(6000), random_state=0).tolist()
         started = time.perf_counter()
         if self.ours:
             model = adapt(self.general, texts, Adaptation(passes=1), select_runtime(), seed=0)
@@ -92,13 +92,13 @@ class Works:
         return self._ulmfit_cell(Draws(self.pool)(self._many(100), 0), self.held_out, 9)
 
     def stage_3_long(self) -> Figures:
-        """25 documents a class, each of 20 headlines on one topic, for 5 epochs."""
+        """15 documents a class, each of 20 headlines on one topic, for 5 epochs."""
         drawn, scored = (
             rows.groupby(["label", rows.groupby("label").cumcount() // 20])["text"]
             .agg(" ".join)
             .reset_index("label")
             .reset_index(drop=True)
-            for rows in (Draws(self.pool)(self._many(500), 0), self.held_out)
+            for rows in (Draws(self.pool)(self._many(300), 0), self.held_out)
         )
         return self._ulmfit_cell(drawn, scored, 5)
 
@@ -111,18 +111,18 @@ class Works:
         return _cell(_Ours(method), drawn, epochs, scored)
 
     def baseline(self) -> Figures:
-        """100 headlines a class for 3 epochs, and 2,000 to predict."""
-        return self._encoder_cell(self.encoder, 3, 2000)
+        """100 headlines a class for 3 epochs, and 1,000 to predict."""
+        return self._encoder_cell(self.encoder, 3, 100, 1000)
 
     def kobert_shape(self) -> Figures:
-        """KoBERT's tokenizer and shape with random weights: 1 epoch, and 700 to predict."""
+        """KoBERT's pieces and shape, random weights: 50 a class for 1 epoch, and 350 to predict."""
         folder, source = Path(mkdtemp()), self.data / "kobert-tokenizer"
         AutoModel.from_config(AutoConfig.from_pretrained(source)).save_pretrained(folder)
         KoBertTokenizer(source, 512).save(folder)
-        return self._encoder_cell(str(folder), 1, 700) | {"macro-F1": float("nan")}
+        return self._encoder_cell(str(folder), 1, 50, 350) | {"macro-F1": float("nan")}
 
-    def _encoder_cell(self, encoder: str, epochs: int, tests: int) -> Figures:
-        drawn, scored = Draws(self.pool)(self._many(100), 0), self.held_out[: self._many(tests)]
+    def _encoder_cell(self, encoder: str, epochs: int, size: int, tests: int) -> Figures:
+        drawn, scored = Draws(self.pool)(self._many(size), 0), self.held_out[: self._many(tests)]
         if self.ours:
             contender = _Ours(
                 baseline.create(Setup(select_runtime(), baseline=encoder, epochs=epochs))

@@ -23,7 +23,7 @@ from toolkit.methods.protocol import (
 from toolkit.methods.settings import configured
 from toolkit.storage import digest, digest_files
 from toolkit.training.batching import steps_per_epoch
-from toolkit.training.runtime import Runtime
+from toolkit.training.runtime import Runtime, free_memory
 from toolkit.training.schedule import Schedule
 from toolkit.training.supervised import train_classifier
 from toolkit.training.weights import distance, parameters_by_part
@@ -50,6 +50,7 @@ class Settings:
 
 
 SETTINGS = Settings()
+_BYTES_WORTH_FREEING = 10**8
 
 
 class Baseline(Plain):
@@ -90,6 +91,8 @@ class Baseline(Plain):
             batch_size=settings.batch_size,
             description=f"Fine-tuning {self.model}",
         )
+        if sum(weight.nbytes for weight in model.parameters()) > _BYTES_WORTH_FREEING:
+            free_memory()  # before the pretrained weights are read again
         return Fitted(
             NeuralScorer(model, tokenizer, self.setup.runtime, remember=True),
             lambda folder, classes: self.encoder.save(model, folder, classes),

@@ -10,6 +10,8 @@ import torch
 
 from toolkit.errors import InputError
 
+_GLIBC = platform.libc_ver()[0] == "glibc"
+
 
 @dataclass(frozen=True)
 class Runtime:
@@ -56,14 +58,16 @@ def lstm_precision(inputs: torch.Tensor) -> AbstractContextManager[object]:
 
 
 def free_memory() -> None:
-    """Give back what a finished cell held, which other cells on the same GPU may need."""
+    """Give back what a finished training held, which the next work may need."""
     gc.collect()
     torch.cuda.empty_cache()
+    if _GLIBC:
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _keep_freed_memory() -> None:
     """Stop glibc from handing tensors back to the kernel, only to fault them in a step later."""
-    if platform.libc_ver()[0] == "glibc":
+    if _GLIBC:
         m_trim_threshold, m_mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)
         libc.mallopt(m_trim_threshold, 1 << 30)

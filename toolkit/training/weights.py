@@ -30,7 +30,13 @@ def load_weights(module: nn.Module, file: Path) -> None:
 def distance(start: nn.Module, end: nn.Module) -> float:
     """Euclidean, over the weights that both have."""
     before = dict(start.named_parameters())
-    pairs = ((before[name], weight) for name, weight in end.named_parameters() if name in before)
+    pairs = (
+        pair
+        for name, weight in end.named_parameters()
+        if name in before
+        # In slices, as the difference of two large tables would be a third.
+        for pair in zip(before[name].split(4096), weight.split(4096), strict=True)
+    )
     return math.hypot(*(torch.dist(old.to(new.device), new).item() for old, new in pairs))
 
 

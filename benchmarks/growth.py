@@ -1,0 +1,78 @@
+"""Time and peak memory of whole commands, at the usual size and at ten times that or more.
+
+python benchmarks/growth.py DATA [CASE...]
+"""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+import typer
+from tasks import read
+
+from toolkit.data.corpus import read_lines
+
+SWEEP = "recipe growth.toml --data rows.csv --out run"
+# Stage 2 has a budget, so a tenth of it shows as well that its cost stops growing.
+RECIPE = """
+methods = ["tfidf"]
+sizes = "20"
+seeds = 1
+epochs = 4
+variants.plus = { method = "ulmfit-plus", settings.stage_2.most_tokens = 300_000 }
+"""
+
+
+def headlines(data: Path, rows: int, joined: int = 1, classes: int = 7) -> None:
+    """Each text is `joined` random headlines and a number, under a random class."""
+    chance, texts = np.random.default_rng(0), read(data, "ynat", "train")["text"].to_numpy(object)
+    made = [f"{' '.join(row)} {n}" for n, row in enumerate(chance.choice(texts, (rows, joined)))]
+    table = pd.DataFrame({"text": made, "label": chance.integers(classes, size=rows)})
+    table.to_csv("rows.csv", index=False)
+    Path("growth.toml").write_text(RECIPE)
+
+
+def corpus(data: Path, megabytes: int) -> None:
+    text = "\n".join(read_lines(sorted(data.glob("kowiki/train-*")))).encode()
+    part = text[: text.index(b"\n", 100_000_000) + 1]
+    with Path("corpus.txt").open("wb") as file:
+        file.writelines([part] * (megabytes // 100))
+
+
+CASES = {
+    "usual": (lambda data: headlines(data, 45_000), ["--help", SWEEP, SWEEP]),
+    "450,000 rows": (lambda data: headlines(data, 450_000), [SWEEP]),
+    "texts ten times as long": (lambda data: headlines(data, 45_000, joined=10), [SWEEP]),
+    "200 classes": (lambda data: headlines(data, 45_000, classes=200), [SWEEP]),
+    "1 GB corpus": (lambda data: corpus(data, 1000), ["pretrain corpus.txt --out lm --tokens 1"]),
+}
+
+
+def timed(line: str) -> str:
+    started, quiet = time.perf_counter(), subprocess.DEVNULL
+    # Through GNU time, as a child of this process would start with its memory to its name.
+    command = ["/usr/bin/time", "-f", "%M", "-o", "peak", sys.executable, "-m", "toolkit"]
+    subprocess.run([*command, *line.split()], stdout=quiet, stderr=quiet, check=True)
+    seconds, peak = time.perf_counter() - started, int(Path("peak").read_text()) / 2**20
+    return f"{line.split()[0]} {seconds:.1f} s, {peak:.1f} GB"
+
+
+def main(data: Path, cases: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    data = data.absolute()
+    for case in cases or CASES:
+        prepare, lines = CASES[case]
+        with TemporaryDirectory() as scratch:
+            os.chdir(scratch)
+            os.environ["XDG_CACHE_HOME"] = scratch
+            prepare(data)
+            print(f"{case}: {'; '.join(map(timed, lines))}", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)
