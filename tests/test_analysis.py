@@ -45,9 +45,10 @@ def simulated(chance, accuracy, sizes, rows=600, seeds=3, truth=None):
 def test_macro_f1_and_its_jackknife_equal_scikit_learns():
     chance = np.random.default_rng(0)
     truth, predicted = chance.integers(4, size=40), chance.integers(5, size=40)
+    truth[:2], predicted[:3] = [5, 6], [5, 0, 5]  # classes of one row
 
     def theirs(rows):
-        return f1_score(truth[rows], predicted[rows], labels=range(4), average="macro")
+        return f1_score(truth[rows], predicted[rows], labels=np.unique(truth[rows]), average="macro")
 
     ours, everything = score(truth, predicted, "macro_f1"), np.arange(40)
     assert ours.value == pytest.approx(theirs(everything))

@@ -45,8 +45,9 @@ def _macro_f1(hit: Members, missed: Members, extra: Members) -> tuple[float, Flo
     f1 = 2 * hits / mentions.clip(1)
     after_hit = 2 * (hits - 1) / (mentions - 2).clip(1) - f1
     after_miss = 2 * hits / (mentions - 1).clip(1) - f1
-    present = np.count_nonzero(hits + missed.sum(0))
-    return f1.sum() / present, (f1.sum() + hit @ after_hit + wrong @ after_miss) / present
+    present = np.count_nonzero(support := hits + missed.sum(0))
+    left = present - (hit + missed) @ (support == 1)  # a class goes with its only row
+    return f1.sum() / present, (f1.sum() + hit @ after_hit + wrong @ after_miss) / left.clip(1)
 
 
 def _micro_f1(hit: Members, missed: Members, extra: Members) -> tuple[float, Floats]:
