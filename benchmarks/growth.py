@@ -69,7 +69,7 @@ def main(data: Path, cases: Annotated[list[str] | None, typer.Argument()] = None
         prepare, lines = CASES[case]
         with TemporaryDirectory() as scratch:
             os.chdir(scratch)
-            os.environ["XDG_CACHE_HOME"] = scratch
+            os.environ["XDG_CACHE_HOME"] = str(Path(scratch, "cache"))
             prepare(data)
             print(f"{case}: {'; '.join(map(timed, lines))}", flush=True)
 

@@ -48,7 +48,9 @@ def test_macro_f1_and_its_jackknife_equal_scikit_learns():
     truth[:2], predicted[:3] = [5, 6], [5, 0, 5]  # classes of one row
 
     def theirs(rows):
-        return f1_score(truth[rows], predicted[rows], labels=np.unique(truth[rows]), average="macro")
+        return f1_score(
+            truth[rows], predicted[rows], labels=np.unique(truth[rows]), average="macro"
+        )
 
     ours, everything = score(truth, predicted, "macro_f1"), np.arange(40)
     assert ours.value == pytest.approx(theirs(everything))
