@@ -61,6 +61,7 @@ def test_a_users_vectors_are_used_and_the_scores_are_the_librarys(fp32):
     setup = Setup(fp32, vectors="mine.vec", settings={"longest_gram": 1})
     method = create_method("fasttext", setup)
     method.prepare()
+    assert sorted(method.vectors.shared.get_words()) == ["기차", "배", "버스", "사과"]
     assert vectors.table_of(method.vectors.shared, ["버스", "없음"]).tolist() == [[0, 1], [0, 0]]
     trained = method.fit(Examples(["사과", "버스"] * 9, np.arange(18) % 2), seed=0)
     scores = trained.scores(["배", "기차"])

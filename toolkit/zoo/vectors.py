@@ -110,7 +110,8 @@ def _train(kind: str, lines: Sequence[str], target: Path, options: dict[str, Any
     """
     options = options | {"thread": 1, "verbose": 0, "bucket": _LEAST_NUMBERS // options["dim"]}
     with TemporaryDirectory() as folder, atomic(target) as scratch:
-        (text := Path(folder, "lines.txt")).write_text("\n".join([*lines, ""]), encoding="utf-8")
+        # No last line end: in `convert` it would become a word, with a row that nothing fills.
+        (text := Path(folder, "lines.txt")).write_text("\n".join(lines), encoding="utf-8")
         task = json.dumps([kind, str(scratch), options | {"input": str(text)}])
         # Not a pool, which a Dask worker may not start.
         done = subprocess.run([sys.executable, "-P", "-m", __name__, task], capture_output=True)
