@@ -22,7 +22,7 @@ from toolkit.methods.protocol import (
 )
 from toolkit.methods.settings import configured
 from toolkit.storage import digest, digest_files
-from toolkit.training.batching import steps_per_epoch
+from toolkit.training.batching import training_steps
 from toolkit.training.runtime import Runtime, free_memory
 from toolkit.training.schedule import Schedule
 from toolkit.training.supervised import train_classifier
@@ -42,11 +42,8 @@ class Settings:
     highest_floor: int = 1000
 
     def steps(self, rows: int, classes: int, epochs: int | None) -> int:
-        epoch = steps_per_epoch(rows, self.batch_size)
-        if epochs:
-            return epochs * epoch
         floor = min(self.highest_floor, max(self.least_steps, self.least_steps_per_class * classes))
-        return max(self.least_epochs * epoch, floor)
+        return training_steps(rows, self.batch_size, epochs, self.least_epochs, floor)
 
 
 SETTINGS = Settings()

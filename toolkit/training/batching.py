@@ -19,6 +19,14 @@ def steps_per_epoch(rows: int, batch_size: int) -> int:
     return math.ceil(rows / batch_size)
 
 
+def training_steps(
+    rows: int, batch_size: int, epochs: int | None, least_epochs: int, least_steps: int
+) -> int:
+    """Exactly `epochs` if they are given, and else enough for both floors."""
+    epoch = steps_per_epoch(rows, batch_size)
+    return epochs * epoch if epochs else max(least_epochs * epoch, least_steps)
+
+
 def of_like_length(
     lengths: Integers, batches: int, chance: np.random.Generator, spread: float = _LENGTH_JITTER
 ) -> list[Integers]:

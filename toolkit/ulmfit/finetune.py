@@ -6,7 +6,7 @@ import torch
 from fastai.callback.core import Callback
 from torch import nn
 
-from toolkit.training.batching import steps_per_epoch
+from toolkit.training.batching import steps_per_epoch, training_steps
 from toolkit.training.embedding_rows import rows_in_use
 from toolkit.training.schedule import Schedule
 from toolkit.training.supervised import Lesson, Trained, train_classifier
@@ -39,8 +39,7 @@ class FineTuning:
     head: Head = field(default_factory=Head)
 
     def steps(self, rows: int, epochs: int | None) -> int:
-        epoch = steps_per_epoch(rows, self.batch_size)
-        return epochs * epoch if epochs else max(self.least_epochs * epoch, self.least_steps)
+        return training_steps(rows, self.batch_size, epochs, self.least_epochs, self.least_steps)
 
     def trust(self, rows: int) -> float:
         return min(1.0, rows / self.enough_rows)

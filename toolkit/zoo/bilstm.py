@@ -8,7 +8,7 @@ import torch
 from safetensors import safe_open
 from torch import Tensor, nn
 
-from toolkit.training.batching import steps_per_epoch
+from toolkit.training.batching import training_steps
 from toolkit.training.runtime import lstm_precision
 from toolkit.training.schedule import Schedule
 from toolkit.training.supervised import Lesson, Trained, train_classifier
@@ -27,8 +27,7 @@ class Settings:
     least_steps: int = 200
 
     def steps(self, rows: int, epochs: int | None) -> int:
-        epoch = steps_per_epoch(rows, self.batch_size)
-        return epochs * epoch if epochs else max(self.least_epochs * epoch, self.least_steps)
+        return training_steps(rows, self.batch_size, epochs, self.least_epochs, self.least_steps)
 
 
 class BiLstm(nn.Module):
