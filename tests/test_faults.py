@@ -15,9 +15,9 @@ import numpy as np
 import pytest
 import torch
 from openpyxl import Workbook
+from run_folders import predictions
 
 import toolkit
-from runs import predictions
 from toolkit import CellsFailed, InputError
 from toolkit.methods import tfidf
 from toolkit.storage import cache_folder

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from run_folders import predictions, table
 from torch import nn
 from torch.nn import functional as F
 
 import toolkit
-from runs import predictions, table
 from toolkit.data.labels import gini
 from toolkit.training.augment import with_tokens_dropped
 from toolkit.training.batching import Epochs

@@ -4,12 +4,12 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from run_folders import table
 from scipy import sparse
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import toolkit
-from runs import table
 from toolkit.analysis.scores import score
 from toolkit.data.labelled import load_labelled
 from toolkit.data.labels import looks_multiple

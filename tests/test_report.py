@@ -18,10 +18,10 @@ from fontTools.ttLib import TTFont
 from markdown_it import MarkdownIt
 from openpyxl import load_workbook
 from pypdf import PdfReader
+from run_folders import predictions
 from selenium import webdriver
 
 import toolkit
-from runs import predictions
 from toolkit.report.exports import FORMATS
 from toolkit.words import templates
 

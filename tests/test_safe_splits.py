@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from run_folders import predictions, table
 from sklearn.metrics import f1_score
 
 import toolkit
-from runs import predictions, table
 from toolkit import InputError
 from toolkit.data.draws import Draws
 from toolkit.data.labelled import load_labelled

@@ -4,9 +4,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from run_folders import predictions, table
 from sklearn.metrics import accuracy_score, f1_score
 
-from runs import predictions, table
 from toolkit import InputError, Run
 from toolkit.data.draws import Draws
 from toolkit.methods import create_method

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from run_folders import predictions
 
 import toolkit
-from runs import predictions
 from toolkit import InputError
 from toolkit.analysis.theory import pac_bayes_gap
 from toolkit.report.command import command_for

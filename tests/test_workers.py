@@ -13,8 +13,8 @@ import psutil
 import pytest
 import torch
 from distributed import Client
+from run_folders import predictions
 
-from runs import predictions
 from toolkit import InputError
 from toolkit.methods import baseline
 from toolkit.sweep import cluster, processes, worker
