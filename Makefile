@@ -9,8 +9,9 @@ run: .venv/installed
 quick: .venv/installed
 	$(BIN)/toolkit recipe quick
 
+# The tests' models are too small to keep two threads busy.
 test: .venv/installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # With the Python at hand, and so without a network.
 test-gpu:

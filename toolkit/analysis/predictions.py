@@ -45,9 +45,7 @@ class Predictions:
             codes = self.names.get_indexer(given)[numbers]
             if len(codes) != len(labels) or codes.min() < 0:
                 raise run.damaged(" or ".join(files))
-            self.predicted[row], self.margins[row] = (
-                codes,
-                saved["margin"].astype("float32[pyarrow]"),
-            )
+            self.predicted[row] = codes
+            self.margins[row] = saved["margin"].astype("float32[pyarrow]")
         marks = classes.numbered(self.names) if classes.multiple else sparse.eye_array(len(classes))
         self.members: Members = sparse.csr_array(marks, dtype=float)

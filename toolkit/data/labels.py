@@ -39,6 +39,18 @@ def rarest(labels: pd.Series, multiple: bool) -> pd.Series:
     return labels.map({old: min(parts_of(old), key=counts.__getitem__) for old in labels.unique()})
 
 
+def class_counts(labels: NDArray[np.integer]) -> NDArray[np.integer]:
+    """`labels` has a class for each row, or a row of zeros and ones."""
+    return np.bincount(labels) if labels.ndim == 1 else np.asarray(labels.sum(0))
+
+
+def by_row(of_classes: NDArray[Any], labels: NDArray[np.integer]) -> NDArray[Any]:
+    """Each row's value, or the mean over its classes."""
+    return np.asarray(
+        of_classes[labels] if labels.ndim == 1 else labels @ of_classes / labels.sum(1)
+    )
+
+
 def gini(counts: Any) -> float:
     """0 for classes of one size, and towards 1 as one class takes all."""
     ordered = np.sort(np.asarray(counts, float))

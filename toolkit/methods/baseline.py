@@ -9,10 +9,11 @@ from toolkit.encoders.folder import KOBERT, true_name
 from toolkit.encoders.pretrained import EncoderClassifier, PretrainedEncoder
 from toolkit.encoders.shortcuts import recompute_if_long
 from toolkit.errors import InputError
-from toolkit.methods.neural import Fitted, NeuralScorer, facts_of, lesson_of, sampling_notes
+from toolkit.methods.neural import NeuralScorer, facts_of, lesson_of, sampling_notes
 from toolkit.methods.protocol import (
     Classifier,
     Examples,
+    Fitted,
     Method,
     Outline,
     Plain,

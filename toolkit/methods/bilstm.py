@@ -6,8 +6,17 @@ from pathlib import Path
 
 import torch
 
-from toolkit.methods.neural import Fitted, NeuralScorer, facts_of, lesson_of
-from toolkit.methods.protocol import Classifier, Examples, Method, Outline, Plain, Scorer, Setup
+from toolkit.methods.neural import NeuralScorer, facts_of, lesson_of
+from toolkit.methods.protocol import (
+    Classifier,
+    Examples,
+    Fitted,
+    Method,
+    Outline,
+    Plain,
+    Scorer,
+    Setup,
+)
 from toolkit.methods.settings import configured
 from toolkit.storage import digest, write_bytes
 from toolkit.training.runtime import Runtime

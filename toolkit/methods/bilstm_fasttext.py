@@ -76,8 +76,8 @@ class OverFastText(Recurrent):
         if setup.guards.subword_sampling:
             self.notes.append(note("no_subword_sampling", model=self.model))
 
-    def prepare(self) -> Path | None:
-        return self.vectors.prepare()
+    def prepare(self, folder: Path | None = None) -> Path | None:
+        return self.vectors.prepare(folder)
 
     def outline(self, classes: int) -> Outline:
         return Outline(BiLstm(torch.empty(0, vectors.WIDTH), classes).parameters_by_part())

@@ -10,8 +10,16 @@ from typing import Any
 import numpy as np
 
 from toolkit.methods.linear import LinearHead
-from toolkit.methods.neural import Fitted
-from toolkit.methods.protocol import Classifier, Examples, Method, Plain, Scorer, Scores, Setup
+from toolkit.methods.protocol import (
+    Classifier,
+    Examples,
+    Fitted,
+    Method,
+    Plain,
+    Scorer,
+    Scores,
+    Setup,
+)
 from toolkit.methods.settings import configured
 from toolkit.methods.word_vectors import WordVectors
 from toolkit.storage import digest
@@ -52,15 +60,12 @@ class FastText(Plain):
         super().__init__("fastText", digest(found.origin, asdict(self.settings)))
         self.source, self.files, self.preparation = found.source, found.files, found.preparation
 
-    def prepare(self) -> Path | None:
-        return self.vectors.prepare()
+    def prepare(self, folder: Path | None = None) -> Path | None:
+        return self.vectors.prepare(folder)
 
     def fit(self, examples: Examples, seed: int) -> Classifier:
-        start, settings, labels = (
-            self.vectors.for_cell(examples.texts, seed),
-            self.settings,
-            examples.labels,
-        )
+        start = self.vectors.for_cell(examples.texts, seed)
+        settings, labels = self.settings, examples.labels
         words = [vectors.words_of(text) for text in examples.texts]
         marks = [np.flatnonzero(row) for row in labels] if labels.ndim == 2 else labels[:, None]
         lines = [
@@ -68,13 +73,14 @@ class FastText(Plain):
             for numbers, text in zip(marks, words, strict=True)
         ]
         known = chain(start.get_words(on_unicode_error="ignore")[:_MOST_KNOWN_WORDS], *words)
-        options: dict[str, Any] = {
+        options = {
             "lr": settings.rate,
             "epoch": settings.epochs,
             "seed": seed,
             "minn": 1,
+            "maxn": settings.longest_gram,
+            "loss": "ova" if labels.ndim == 2 else "softmax",
         }
-        options |= {"maxn": settings.longest_gram, "loss": ("softmax", "ova")[labels.ndim - 1]}
         with TemporaryDirectory() as folder:
             vectors.train_classifier(
                 lines, start, known, file := Path(folder, vectors.FILE), options

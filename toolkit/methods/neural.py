@@ -1,13 +1,12 @@
 """What the methods that train a torch model share."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 from torch import nn
 
-from toolkit.methods.protocol import Examples, Scorer, Scores, Setup
+from toolkit.methods.protocol import Examples, Scores, Setup
 from toolkit.training.batching import class_scores
 from toolkit.training.runtime import Runtime
 from toolkit.training.supervised import Lesson
@@ -49,19 +48,6 @@ class NeuralScorer:
             runtime=self.runtime,
             longest=tokenizer.longest,
         )
-
-
-@dataclass
-class Fitted:
-    """A Classifier, put together from its parts."""
-
-    scorer: Scorer
-    save: Callable[..., None]
-    facts: dict[str, float]
-    details: Callable[..., dict[str, Any]] = field(default=lambda _: {})
-
-    def scores(self, texts: Sequence[str]) -> Scores:
-        return self.scorer.scores(texts)
 
 
 def facts_of(network: nn.Module, steps: int, n_unlabeled: int = 0) -> dict[str, float]:

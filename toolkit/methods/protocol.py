@@ -1,6 +1,6 @@
 """What a sweep, and `train`, ask of a method."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from toolkit.data.labels import Classes
+from toolkit.data.labels import Classes, class_counts
 from toolkit.training.guards import UNGUARDED, Guards
 from toolkit.training.runtime import Runtime
 from toolkit.training.tokens import Integers, Tokenizing
@@ -25,7 +25,6 @@ class Setup:
     baseline: str | None = None
     epochs: int | None = None
     earlier_model: str | None = None  # the model that this method already has results for
-    prepared: Path | None = None  # what `prepare` returned in another process
     received: Path | None = None  # a worker's copy of the method's `files`
     vectors: str | None = None
     guards: Guards = UNGUARDED
@@ -40,7 +39,7 @@ class Examples:
 
     @property
     def classes(self) -> int:
-        return int(self.labels.shape[1] if self.labels.ndim == 2 else self.labels.max() + 1)
+        return len(class_counts(self.labels))
 
 
 class Scorer(Protocol):
@@ -59,6 +58,19 @@ class Classifier(Scorer, Protocol):
         """The files that the method's `load` reads. Nothing is pickled."""
 
 
+@dataclass
+class Fitted:
+    """A Classifier, put together from its parts."""
+
+    scorer: Scorer
+    save: Callable[..., None]
+    facts: dict[str, float]
+    details: Callable[..., dict[str, Any]] = field(default=lambda _: {})
+
+    def scores(self, texts: Sequence[str]) -> Scores:
+        return self.scorer.scores(texts)
+
+
 class Outline(NamedTuple):
     parameters: dict[str, int]  # by part; empty where the cell's rows decide them
     tokenizer: Tokenizing | None = None
@@ -74,8 +86,11 @@ class Method(Protocol):
     preparation: str | None  # the same for methods whose `prepare` does the same work
     notes: list[Note]  # what the user has to know before reading its results
 
-    def prepare(self) -> Path | None:
-        """The work that needs no labels, once a sweep, and the folder that holds its result."""
+    def prepare(self, folder: Path | None = None) -> Path | None:
+        """The work that needs no labels, once a sweep, and the folder that holds its result.
+
+        That is `folder` if one is given, which may hold the result already, and else in the cache.
+        """
 
     def fit(self, examples: Examples, seed: int) -> Classifier:
         """One cell, from fresh weights."""
@@ -95,7 +110,7 @@ class Plain:
         self.preparation: str | None = None
         self.notes: list[Note] = []
 
-    def prepare(self) -> Path | None:
+    def prepare(self, folder: Path | None = None) -> Path | None:
         return None
 
     def steps(self, rows: int, classes: int) -> int:

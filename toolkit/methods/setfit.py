@@ -20,10 +20,11 @@ from toolkit.encoders.folder import model_files, model_folder, true_name
 from toolkit.encoders.loading import loading, quietly
 from toolkit.errors import needing
 from toolkit.methods.linear import LinearHead
-from toolkit.methods.neural import Fitted, facts_of
+from toolkit.methods.neural import facts_of
 from toolkit.methods.protocol import (
     Classifier,
     Examples,
+    Fitted,
     Method,
     Outline,
     Plain,
@@ -109,9 +110,8 @@ class SetFit(Plain):
 
     def _tune(self, body: Any, examples: Examples, steps: int, seed: int) -> None:
         settings, runtime = self.settings, self.setup.runtime
-        rows = np.random.default_rng(seed).permutation(len(examples.texts))[
-            : settings.most_paired_rows
-        ]
+        order = np.random.default_rng(seed).permutation(len(examples.texts))
+        rows = order[: settings.most_paired_rows]
         texts, labels = [examples.texts[row] for row in rows], examples.labels[rows].tolist()
         strategy = "one-vs-rest" if examples.labels.ndim == 2 else None
         # SetFit has no option for the device, and would spread a batch over every GPU.

@@ -11,8 +11,16 @@ from sklearn.svm import LinearSVC
 
 from toolkit.data.labels import Classes
 from toolkit.methods.linear import FILE, LinearHead
-from toolkit.methods.neural import Fitted
-from toolkit.methods.protocol import Classifier, Examples, Method, Plain, Scorer, Scores, Setup
+from toolkit.methods.protocol import (
+    Classifier,
+    Examples,
+    Fitted,
+    Method,
+    Plain,
+    Scorer,
+    Scores,
+    Setup,
+)
 from toolkit.methods.settings import configured
 from toolkit.storage import digest, read_json, write_json
 from toolkit.training.runtime import Runtime

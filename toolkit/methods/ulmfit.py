@@ -8,8 +8,8 @@ from typing import Any
 
 from toolkit.encoders.folder import true_name
 from toolkit.errors import InputError
-from toolkit.methods.neural import Fitted, NeuralScorer, facts_of, lesson_of, sampling_notes
-from toolkit.methods.protocol import Classifier, Examples, Outline, Scorer, Setup
+from toolkit.methods.neural import NeuralScorer, facts_of, lesson_of, sampling_notes
+from toolkit.methods.protocol import Classifier, Examples, Fitted, Outline, Scorer, Setup
 from toolkit.methods.settings import configured
 from toolkit.storage import cache_folder, digest, digest_files
 from toolkit.training.runtime import Runtime
@@ -60,12 +60,12 @@ class Ulmfit:
             self.notes.append(note("poor_language", model=fitting))
         return open_backbone(str(BUNDLED)), None
 
-    def prepare(self) -> Path | None:
+    def prepare(self, folder: Path | None = None) -> Path | None:
         texts, runtime = self.setup.unlabeled, self.setup.runtime
         if texts is None:
             return None
         key = digest(self.preparation, _training_code(), runtime.description, texts)
-        entry = self.setup.prepared or cache_folder() / "stage2" / key
+        entry = folder or cache_folder() / "stage2" / key
         try:
             self.adapted = open_backbone(str(entry))
         except InputError:  # absent or damaged

@@ -48,8 +48,8 @@ class UlmfitPlus:
         self.files, self.preparation = self.ulmfit.files, self.ulmfit.preparation
         self.fingerprint = digest(self.ulmfit.fingerprint, asdict(BLEND))
 
-    def prepare(self) -> Path | None:
-        return self.ulmfit.prepare()
+    def prepare(self, folder: Path | None = None) -> Path | None:
+        return self.ulmfit.prepare(folder)
 
     def steps(self, rows: int, classes: int) -> int:
         return self.ulmfit.steps(rows, classes)

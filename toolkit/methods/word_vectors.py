@@ -35,11 +35,11 @@ class WordVectors:
         needed = self.shared is None and (self.files or setup.unlabeled is not None)
         self.preparation = self.origin if needed else None
 
-    def prepare(self) -> Path | None:
+    def prepare(self, folder: Path | None = None) -> Path | None:
         if self.preparation is None:
             return None
         texts = [] if self.files else self.setup.unlabeled or []
-        entry = self.setup.prepared or cache_folder() / "vectors" / digest(self.origin, texts)
+        entry = folder or cache_folder() / "vectors" / digest(self.origin, texts)
         file = entry / vectors.FILE
         try:
             whole = read_json(entry / _RECORD)["checksum"] == digest_files(file)

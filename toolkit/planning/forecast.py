@@ -1,6 +1,7 @@
 """A method's time on this machine, from a few of its steps. Nothing that they learn is kept."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -13,8 +14,8 @@ from toolkit.training.rehearsal import rehearsing
 _CHARACTERS_SCORED, _CHARACTERS_READ = 4000, 2000
 
 
-def preparation_seconds(method: Method) -> float:
-    return _rehearsed(method.prepare)[1]
+def preparation_seconds(method: Method, folder: Path) -> float:
+    return _rehearsed(lambda: method.prepare(folder))[1]
 
 
 def cell_seconds(method: Method, fold: Fold, sizes: Sequence[Size]) -> list[float]:

@@ -43,15 +43,14 @@ def make_plan(recipe: Recipe, inputs: Inputs) -> Plan:
     with TemporaryDirectory() as scratch:
         for number, name in enumerate(recipe.methods):
             try:
-                key = build_method(recipe, name, inputs, runtime).preparation
+                method = build_method(recipe, name, inputs, runtime)
             except Unavailable as reason:
                 notes.append(reason.note)
                 continue
             # Never the cache: what a rehearsal leaves there would pass for a trained model.
-            folder = prepared.setdefault(key, Path(scratch, str(number)))
-            method = build_method(recipe, name, inputs, runtime, prepared=folder)
+            folder = prepared.setdefault(method.preparation, Path(scratch, str(number)))
             progress.say(f"Timing a few steps of {method.model}")
-            shared = len(inputs.folds) * preparation_seconds(method)
+            shared = len(inputs.folds) * preparation_seconds(method, folder)
             cells = recipe.seeds_run * sum(cell_seconds(method, fold, sizes))
             counts = [fold.draws.rows(size) for size in sizes]
             row = {"method": name, "model": method.model, "seconds": shared + cells}

@@ -40,6 +40,10 @@ _TABLES: list[_Columns] = [
 ]
 
 
+def _entry(value: Any, show: Callable[[Any], str]) -> str:
+    return "" if pd.isna(value) is True else show(value)
+
+
 def print_plan(plan: Plan) -> None:
     console, data = plain_console(), plan.audit
     classes = [f"{label} ({count:,})" for label, count in data.classes.items()]
@@ -58,18 +62,10 @@ def print_plan(plan: Plan) -> None:
     for columns in _TABLES:
         known = plan.methods.reindex(columns=["model", *columns])
         known = known.dropna(how="all", subset=list(columns)).astype(object)
-        rows = [
-            [
-                model,
-                *(
-                    "" if pd.isna(v) is True else show(v)
-                    for v, (_, show) in zip(values, columns.values(), strict=True)
-                ),
-            ]
-            for model, *values in known.to_numpy()
-        ]
+        titles, shows = zip(*columns.values(), strict=True)
+        rows = [[model, *map(_entry, values, shows)] for model, *values in known.to_numpy()]
         if rows:
-            print_table(console, Table(["Model", *(title for title, _ in columns.values())], rows))
+            print_table(console, Table(["Model", *titles], rows))
     console.print(
         f"The sweep should take about {_time(plan.seconds)} on {plan.hardware}, a cell at a time "
         "and with nothing cached. The rules of thumb are folklore; the curves will tell.",

@@ -120,9 +120,8 @@ def _spaced(sizes: list[float]) -> list[float]:
 def confusion(found: Findings, words: Words) -> Chart:
     labels, pairs = found.labels, found.classes.confusions
     counts = np.zeros((len(labels), len(labels)))
-    counts[labels.get_indexer(pairs["label"]), labels.get_indexer(pairs["prediction"])] = pairs[
-        "rows"
-    ]
+    rows, columns = (labels.get_indexer(pairs[name]) for name in ("label", "prediction"))
+    counts[rows, columns] = pairs["rows"]
     shares = 100 * counts / counts.sum(1, keepdims=True).clip(1e-9)
 
     figure = Figure(figsize=(_WIDTH, min(5.6, 2.4 + 0.3 * len(labels))), layout="constrained")

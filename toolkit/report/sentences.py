@@ -28,11 +28,8 @@ class Sentences:
         for error in dict.fromkeys(failures.values()):
             cells = [name for name in failures if failures[name] == error]
             lines.append(say("warning.failed", cells=cells, error=error))
-        if (
-            left := set(planned)
-            - {cell.name for cell in found.run.finished_cells()}
-            - set(failures)
-        ):
+        finished = {cell.name for cell in found.run.finished_cells()}
+        if left := set(planned) - finished - set(failures):
             lines.append(say("warning.unfinished", left=len(left), planned=len(planned)))
         return lines
 
@@ -85,7 +82,9 @@ class Sentences:
         chosen, lines = self.findings.recommendation, []
         for method in self.findings.methods.values():
             if not (chosen and chosen.method == method.method):
-                lines += [self._trend(method), self._efficiency(method), self._need(method)]
+                # That one size shows no trend is said once, in the answer.
+                trend = self._trend(method) if method.verdict else ""
+                lines += [trend, self._efficiency(method), self._need(method)]
             lines.append(self._crossover(method))
         return [line for line in lines if line]
 
@@ -114,9 +113,9 @@ class Sentences:
 
     def _efficiency(self, method: OfMethod) -> str:
         reference, reach = self.findings.reference, method.efficiency
-        if reference is None or reach is None:
-            return ""
         points = self.findings.curves[method.method].points
+        if reference is None or reach is None or len(points) == 1:
+            return ""
         first, last = points[0].per_class, points[-1].per_class
         facts = {"model": method.model, "other": reference.model, "last": numbers.size(last)}
         facts["size"] = numbers.size(reference.points[-1].per_class)

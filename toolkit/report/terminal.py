@@ -18,7 +18,9 @@ def plain_console() -> Console:
 
 
 def print_table(console: Console, content: document.Table) -> None:
-    columns = (Column(name, justify="right", overflow="fold") for name in content.header)
+    columns = [Column(name, justify="right", overflow="fold") for name in content.header]
+    # A model's name breaks between its words only.
+    columns[0].min_width = max(len(word) for row in content.rows for word in plain(row[0]).split())
     table = Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True)
     for row in content.rows:
         table.add_row(*map(plain, row))

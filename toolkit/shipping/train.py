@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from toolkit import progress
-from toolkit.data.labels import Classes, gini
+from toolkit.data.labels import Classes, class_counts, gini
 from toolkit.errors import InputError
+from toolkit.methods import OWN_TRAINING
 from toolkit.methods.protocol import Classifier, Method, Unavailable
 from toolkit.shipping.calibration import calibration_error, confidence_of, fit_temperature
 from toolkit.shipping.card import model_card
@@ -25,13 +26,11 @@ from toolkit.sweep.cell import finite_scores, fit_rows, metrics
 from toolkit.sweep.inputs import Inputs
 from toolkit.sweep.recipe import Recipe
 from toolkit.sweep.variants import build_method
-from toolkit.training.losses import class_counts
 from toolkit.training.runtime import free_memory, select_runtime
 from toolkit.words import english, note
 
 MARKER = "training.json"
 MOST_PLAIN_GINI, REMEDY = 0.3, "sab"
-_BALANCED = ("ulmfit", "ulmfit-plus", "baseline")
 
 
 def train_into(folder: Path, recipe: Recipe, inputs: Inputs, seed: int) -> None:
@@ -40,7 +39,11 @@ def train_into(folder: Path, recipe: Recipe, inputs: Inputs, seed: int) -> None:
     variant, fold = recipe.variant(name), inputs.folds[0]
     drawn = fold.split.classes.numbered(fold.draws(recipe.sizes[0], seed)["label"])
     inequality = gini(class_counts(drawn))
-    if variant.balance is None and variant.method in _BALANCED and inequality > MOST_PLAIN_GINI:
+    if (
+        variant.balance is None
+        and variant.method not in OWN_TRAINING
+        and inequality > MOST_PLAIN_GINI
+    ):
         recipe = recipe.model_copy(update={"balance": REMEDY})
         notes.append(note("balanced_training", gini=inequality, balance=REMEDY))
     with claim_folder(folder, MARKER):

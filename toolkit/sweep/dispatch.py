@@ -61,7 +61,7 @@ class Dispatch:
         folds = dict.fromkeys(self.methods, 0)  # the fold that each method was built for
         prepared: dict[str, Any] = {}
         for cell in cells:
-            name, fold = cell.method, cell.seed % len(self.inputs.folds)
+            name, fold = cell.method, self.inputs.fold_number(cell.seed)
             if folds[name] != fold:  # each has its own unlabelled text
                 self.methods[name] = self._build(name, fold, self.methods[name].model)
                 folds[name] = fold
@@ -83,16 +83,15 @@ class Dispatch:
         groups: dict[object, list[Cell]] = defaultdict(list)
         for cell in cells:
             shared = self.methods[cell.method].preparation
-            groups[shared and (shared, cell.seed % len(self.inputs.folds))].append(cell)
+            groups[shared and (shared, self.inputs.fold_number(cell.seed))].append(cell)
 
         # Each future stands for a cell, or for the preparation that a list of cells waits for.
         pending: dict[Future[Any], Cell | list[Cell]] = {}
 
         def start(ready: Sequence[Cell], prepared: Any) -> None:
             for cell in ready:
-                pending[workers.submit(worker.run, job, weights[cell.method], prepared, cell)] = (
-                    cell
-                )
+                future = workers.submit(worker.run, job, weights[cell.method], prepared, cell)
+                pending[future] = cell
 
         unprepared = groups.pop(None, [])
         for group in groups.values():

@@ -40,8 +40,11 @@ class Inputs:
     def split(self) -> Split:
         return self.folds[0].split
 
+    def fold_number(self, seed: int) -> int:
+        return seed % len(self.folds)
+
     def fold_of(self, seed: int) -> Fold:
-        return self.folds[seed % len(self.folds)]
+        return self.folds[self.fold_number(seed)]
 
     def distinct(self, sizes: Iterable[Size], begun: Iterable[Size] = ()) -> list[Size]:
         return distinct_sizes([fold.draws for fold in self.folds], sizes, begun)

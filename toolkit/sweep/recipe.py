@@ -119,9 +119,8 @@ class Recipe(Training):
     def _order_methods(cls, methods: Any, info: ValidationInfo) -> list[str]:
         variants = info.data.get("variants", {})
         names = {check_method(name, list(variants)) for name in _items(methods) or [""]}
-        bases = dict(zip(METHODS, METHODS, strict=True)) | {
-            n: v.method for n, v in variants.items()
-        }
+        bases = {name: name for name in METHODS}
+        bases |= {name: variant.method for name, variant in variants.items()}
         return [name for name in cheapest_first(bases) if name in names]
 
     @property

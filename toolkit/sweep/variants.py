@@ -38,11 +38,8 @@ def build_method(
         raise error if name == variant.method else InputError(f"{name}: {error}") from None
     method.fingerprint = digest(method.fingerprint, variant.epochs, asdict(variant.guards))
     # Two encoders are told apart by their true names. Other variants need theirs as well.
-    if name != variant.method and recipe.variants[name].model_fields_set - {
-        "method",
-        "optional",
-        "baseline",
-    }:
+    unnamed = {"method", "optional", "baseline"}
+    if name != variant.method and recipe.variants[name].model_fields_set - unnamed:
         method.model = f"{method.model}, {name.removeprefix(f'{variant.method}-')}"
     if variant.method in OWN_TRAINING and variant.guards != UNGUARDED:
         method.notes.append(note("no_guards", model=method.model))

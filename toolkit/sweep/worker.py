@@ -84,13 +84,13 @@ def run_here(cell: Cell, method: Method, inputs: Inputs, runtime: Runtime) -> Ou
 
 
 def run(job: Job, weights: Parcel | Path | None, prepared: Parcel | None, cell: Cell) -> Outcome:
-    context = job.key, cell.seed % len(job.inputs.folds)
+    context = job.key, job.inputs.fold_number(cell.seed)
     with _turn:
         if (context, cell.method) not in _methods:
             for key in [key for key in _methods if key[0] != context]:
                 del _methods[key]
-            method = _create(job, cell, weights, prepared)
-            method.prepare()
+            method = _create(job, cell, weights)
+            method.prepare(prepared.unpack() if prepared else None)
             _methods[context, cell.method] = method
         runtime = select_runtime(job.recipe.device)
         return run_here(cell, _methods[context, cell.method], job.inputs, runtime)
@@ -98,7 +98,7 @@ def run(job: Job, weights: Parcel | Path | None, prepared: Parcel | None, cell: 
 
 def prepare(job: Job, weights: Parcel | Path | None, cell: Cell) -> Parcel | None:
     with _turn:
-        folder = _create(job, cell, weights, None).prepare()
+        folder = _create(job, cell, weights).prepare()
         free_memory()
     return Parcel.of(files_under(folder)) if folder else None
 
@@ -108,7 +108,7 @@ def as_worker(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
 
 
-def _create(job: Job, cell: Cell, weights: Parcel | Path | None, prepared: Parcel | None) -> Method:
+def _create(job: Job, cell: Cell, weights: Parcel | Path | None) -> Method:
     model, fingerprint = job.records[cell.method]
     method = build_method(
         job.recipe,
@@ -117,7 +117,6 @@ def _create(job: Job, cell: Cell, weights: Parcel | Path | None, prepared: Parce
         select_runtime(job.recipe.device),
         cell.seed,
         received=weights.unpack() if isinstance(weights, Parcel) else weights,
-        prepared=prepared.unpack() if prepared else None,
         earlier_model=model,
     )
     if method.fingerprint != fingerprint:

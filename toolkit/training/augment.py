@@ -5,10 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 from sentencepiece import SentencePieceProcessor
 
-from toolkit.training.tokens import Tokens
+from toolkit.training.guards import Guards
+from toolkit.training.tokens import Integers, Tokens
 
 OTHER_CUTS = 4
 _LONGEST_TO_RECUT = 2000  # characters; the search grows faster than the text
+
+
+def augmented(
+    tokens: Tokens, rows: Integers, texts: int, guards: Guards, seed: Sequence[int]
+) -> Tokens:
+    """These rows for one step. `tokens` holds so many `texts`, and then their other cuts."""
+    chance = np.random.default_rng(seed)
+    if guards.subword_sampling and (cuts := len(tokens) // texts) > 1:
+        recut = chance.random(len(rows)) < guards.subword_sampling
+        rows = rows + texts * recut * chance.integers(1, cuts, len(rows))
+    return with_tokens_dropped(tokens.take(rows), guards.token_dropout, chance)
 
 
 def with_tokens_dropped(tokens: Tokens, share: float, chance: np.random.Generator) -> Tokens:

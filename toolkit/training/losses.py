@@ -1,27 +1,15 @@
 """A classifier's loss, for one label a row or several."""
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from toolkit.data.labels import by_row, class_counts
 from toolkit.training.guards import Balance
 from toolkit.training.tokens import Integers
 
 FOCUS = 2.0  # Lin et al., 2017
 OVERLAP = 0.999  # the beta of Cui et al., 2019
-
-
-def class_counts(labels: Integers) -> Integers:
-    """`labels` has a class for each row, or a row of zeros and ones."""
-    return np.bincount(labels) if labels.ndim == 1 else np.asarray(labels.sum(0))
-
-
-def by_row(of_classes: np.ndarray, labels: Integers) -> np.ndarray:
-    """Each row's value, or the mean over its classes."""
-    return np.asarray(
-        of_classes[labels] if labels.ndim == 1 else labels @ of_classes / labels.sum(1)
-    )
 
 
 def as_tensor(labels: Integers) -> Tensor:

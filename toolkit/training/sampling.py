@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from toolkit.data.labels import gini
+from toolkit.data.labels import by_row, class_counts, gini
 from toolkit.training.batching import Epochs, of_like_length
-from toolkit.training.losses import Loss, by_row, class_counts, surprise
+from toolkit.training.losses import Loss, surprise
 from toolkit.training.tokens import Integers
 
 Chances = NDArray[np.floating]
@@ -42,10 +42,8 @@ class Oversampler(Callback):
         if number != self.drawn_round:
             self.drawn_round, self.drawn = number, None
             if (chances := self.chances(step)) is not None:
-                chance, lengths = (
-                    np.random.default_rng([self.epochs.seed, step]),
-                    self.epochs.lengths,
-                )
+                chance = np.random.default_rng([self.epochs.seed, step])
+                lengths = self.epochs.lengths
                 count = self.round * math.ceil(len(lengths) / self.epochs.per_epoch)
                 rows = chance.choice(len(lengths), count, p=chances)
                 batches = of_like_length(lengths[rows], self.round, chance, _WIDE_JITTER)

@@ -8,7 +8,7 @@ import pandas as pd
 from fastai.callback.core import Callback, CancelFitException
 from torch import Tensor
 
-from toolkit.training.losses import by_row, class_counts
+from toolkit.data.labels import by_row, class_counts
 from toolkit.training.tokens import Integers
 from toolkit.training.weights import tensors_of
 

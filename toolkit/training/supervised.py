@@ -10,12 +10,13 @@ import torch
 from fastai.callback.core import Callback
 from torch import nn
 
-from toolkit.training.augment import with_tokens_dropped
+from toolkit.data.labels import class_counts
+from toolkit.training.augment import augmented
 from toolkit.training.batching import Epochs, class_scores
 from toolkit.training.embedding_rows import only_rows_in_use
 from toolkit.training.guards import UNGUARDED, Guards
 from toolkit.training.loop import Adam, Batch, LayerGroups, fit
-from toolkit.training.losses import Loss, as_tensor, class_counts, surprise
+from toolkit.training.losses import Loss, as_tensor, surprise
 from toolkit.training.runtime import Runtime
 from toolkit.training.sampling import Oversampler, SelfAdaptive
 from toolkit.training.schedule import Schedule, Trace
@@ -74,14 +75,8 @@ def train_classifier(
     with cut as tokens:
 
         def batch_at(step: int) -> Batch:
-            rows, chance = (
-                (sampler or epochs).rows_at(step),
-                np.random.default_rng([lesson.seed, step]),
-            )
-            versions = chance.integers(1, max(2, len(tokens) // len(labels)), len(rows))
-            versions *= chance.random(len(rows)) < guards.subword_sampling
-            texts = tokens.take((kept[rows] + versions * len(labels)) % len(tokens))
-            texts = with_tokens_dropped(texts, guards.token_dropout, chance)
+            rows = (sampler or epochs).rows_at(step)
+            texts = augmented(tokens, kept[rows], len(labels), guards, [lesson.seed, step])
             return *texts.padded(np.arange(len(rows)), pad_id), torch.from_numpy(rows)
 
         def held_out_loss() -> float:

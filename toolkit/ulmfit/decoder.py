@@ -6,10 +6,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import LlamaConfig, LlamaModel
 
-from toolkit.ulmfit.encoder import Shape, State
+from toolkit.ulmfit.encoder import Shape, SpeltTable, State
 
 
-class Decoder(nn.Module):
+class Decoder(SpeltTable, nn.Module):
     """It carries no state, so each window or chunk of a text is read by itself."""
 
     def __init__(self, shape: Shape) -> None:
@@ -29,16 +29,11 @@ class Decoder(nn.Module):
         nn.init.constant_(self.body.norm.weight, 0.25)
         nn.init.uniform_(self.encoder.weight, -0.1, 0.1)
         self.emb_sz, self.dropout = shape.embedding, 0.0
-        self.spelling: nn.Module | None = None
+        self.spelling = None
 
     @property
-    def encoder(self) -> nn.Embedding:
-        """The table, under fastai's name for it."""
+    def encoder(self) -> nn.Embedding:  # type: ignore[override]
         return self.body.embed_tokens
-
-    def embed(self, ids: Tensor) -> Tensor:
-        vectors = F.embedding(ids, self.encoder.weight)
-        return vectors if self.spelling is None else vectors + self.spelling(ids)
 
     def set_dropout(self, strength: float) -> None:
         self.dropout = 0.3 * strength
@@ -53,6 +48,5 @@ class Decoder(nn.Module):
         return []
 
     def layer_groups(self) -> list[list[nn.Parameter]]:
-        embeddings = [self.encoder.weight, *(self.spelling.parameters() if self.spelling else ())]
         *lower, top = (list(layer.parameters()) for layer in self.body.layers)
-        return [embeddings, *lower, [*top, *self.body.norm.parameters()]]  # type: ignore[list-item,unused-ignore]
+        return [self.table_group(), *lower, [*top, *self.body.norm.parameters()]]  # type: ignore[list-item,unused-ignore]

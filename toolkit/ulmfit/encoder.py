@@ -1,6 +1,7 @@
 """fastai's AWD-LSTM, with its state in the caller's hands."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from fastai.text.models.awdlstm import AWD_LSTM, WeightDropout, dropout_mask
@@ -30,17 +31,27 @@ class QuickWeightDropout(WeightDropout):
         self.module.weight_hh_l0 = dropped.view_as(dropped)
 
 
-class Encoder(AWD_LSTM):
-    def __init__(self, shape: Shape) -> None:
-        super().__init__(shape.vocabulary, shape.embedding, shape.hidden, shape.layers, PAD)
-        self.spelling: nn.Module | None = None  # only while it trains
+class SpeltTable:
+    """An encoder's embeddings, to which shared spelling adds while it trains."""
 
-    def _one_rnn(self, inputs: int, outputs: int, _: bool, p: float, __: int) -> nn.Module:
-        return QuickWeightDropout(nn.LSTM(inputs, outputs, batch_first=True), p)
+    encoder: nn.Embedding  # fastai's name for the table
+    spelling: nn.Module | None
 
     def embed(self, ids: Tensor) -> Tensor:
         vectors = F.embedding(ids, self.encoder.weight)
         return vectors if self.spelling is None else vectors + self.spelling(ids)
+
+    def table_group(self) -> list[Any]:
+        return [self.encoder.weight, *(self.spelling.parameters() if self.spelling else ())]
+
+
+class Encoder(SpeltTable, AWD_LSTM):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape.vocabulary, shape.embedding, shape.hidden, shape.layers, PAD)
+        self.spelling = None
+
+    def _one_rnn(self, inputs: int, outputs: int, _: bool, p: float, __: int) -> nn.Module:
+        return QuickWeightDropout(nn.LSTM(inputs, outputs, batch_first=True), p)
 
     def set_dropout(self, strength: float) -> None:
         """Set the paper's four encoder dropouts, each multiplied by `strength`."""
@@ -74,5 +85,4 @@ class Encoder(AWD_LSTM):
         return [(zero, zero.clone()) for zero in zeros]
 
     def layer_groups(self) -> list[list[nn.Parameter]]:
-        embeddings = [self.encoder.weight, *(self.spelling.parameters() if self.spelling else ())]
-        return [embeddings, *(list(rnn.parameters()) for rnn in self.rnns)]
+        return [self.table_group(), *(list(rnn.parameters()) for rnn in self.rnns)]

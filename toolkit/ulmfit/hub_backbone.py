@@ -90,9 +90,8 @@ class HubBackbone:
         stage_2, stage_3 = stages.stage_2, stages.stage_3
         # A few of its features dwarf the rest, so scaling each pooled part would leave only those.
         head = replace(stage_3.head, pooling=stage_3.head.pooling[:3], input_batch_norm=True)
-        epochs = (
-            stage_3.least_epochs if stage_3.thawing is None else 3
-        )  # a group an epoch needs all
+        # Thawing a group an epoch needs all of the epochs.
+        epochs = stage_3.least_epochs if stage_3.thawing is None else 3
         return replace(
             stages,
             stage_2=replace(stage_2, passes=1, most_tokens=1_000_000, layer_decay=1.3),

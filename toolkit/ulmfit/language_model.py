@@ -1,6 +1,5 @@
 """The language model of stages 1 and 2, and its folder on disk."""
 
-import json
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self, cast
@@ -19,6 +18,7 @@ from toolkit.ulmfit.words import Words
 FORMAT = 1
 BUNDLED = Path(__file__).with_name("korean")
 CONFIG, WEIGHTS, PIECES = "config.json", "model.safetensors", Tokenizer.FILE
+_NOT_WHOLE = (OSError, KeyError, TypeError, AttributeError, RuntimeError, SafetensorError)
 
 
 def new_encoder(shape: Shape) -> Encoder:
@@ -47,9 +47,8 @@ class LanguageModel(nn.Module):
         self.state_to_context = nn.Parameter(torch.eye(shape.embedding))
 
     @property
-    def table(self) -> nn.Parameter:
-        table: nn.Parameter = self.encoder.encoder.weight
-        return table
+    def table(self) -> torch.Tensor:
+        return self.encoder.encoder.weight
 
     def layer_groups(self) -> list[list[nn.Parameter]]:
         """As in fastai, the table is tied to the decoder and so belongs to the top group."""
@@ -99,15 +98,7 @@ class LanguageModel(nn.Module):
                 raise OSError("the files have changed")
             model = cls(tokenizer, Shape(**config.pop("shape")))
             model._take(load_file(folder / WEIGHTS))
-        except (
-            OSError,
-            KeyError,
-            TypeError,
-            json.JSONDecodeError,
-            AttributeError,
-            RuntimeError,
-            SafetensorError,
-        ) as error:
+        except _NOT_WHOLE as error:
             raise InputError(
                 f"{folder} is not a whole language model. Name a folder that "
                 "`toolkit pretrain` has finished."

@@ -87,10 +87,8 @@ def train_classifier(
     lines: Sequence[str], vectors: Any, known: Iterable[str], target: Path, options: dict[str, Any]
 ) -> None:
     """fastText's own, with each of the `known` words starting from its vector."""
-    words, width = (
-        [word for word in dict.fromkeys(known) if word and LABEL not in word],
-        vectors.get_dimension(),
-    )
+    words = [word for word in dict.fromkeys(known) if word and LABEL not in word]
+    width = vectors.get_dimension()
     with TemporaryDirectory() as folder:
         with (start := Path(folder, "start.vec")).open("w", encoding="utf-8") as file:
             rows = (
