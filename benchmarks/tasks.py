@@ -7,7 +7,7 @@ import pandas as pd
 
 TASKS = ("ynat", "stylekqc", "nsmc", "terms")
 HELD_OUT_ROWS = 3000
-_BLOCK = {"stylekqc": 50}  # its neighbouring rows are paraphrases, which must stay on one side
+BLOCK = {"stylekqc": 50}  # its neighbouring rows are paraphrases, which must stay on one side
 
 
 def read(data: Path, task: str, part: str) -> pd.DataFrame:
@@ -17,7 +17,7 @@ def read(data: Path, task: str, part: str) -> pd.DataFrame:
 
 def tuning_split(data: Path, task: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """train.csv as rows to learn from and rows to score. test.csv is never opened."""
-    rows, block = read(data, task, "train"), _BLOCK.get(task, 1)
+    rows, block = read(data, task, "train"), BLOCK.get(task, 1)
     chosen = np.random.default_rng(0).permutation(len(rows) // block)[: HELD_OUT_ROWS // block]
     held = np.isin(np.arange(len(rows)) // block, chosen)
     pool, held_out = rows[~held], rows[held]

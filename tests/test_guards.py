@@ -95,7 +95,10 @@ def test_sab_warms_up_and_then_favours_doubt_and_rarity():
     chances = sampler.chances(60)
     assert sampler.uncertainty()[0] == pytest.approx(2 / 3)
     assert chances[0] > 20 * chances[2] and chances[1] == pytest.approx(chances[2], rel=0.05)
-    assert chances[LOPSIDED == 2].sum() == pytest.approx(gini([900, 90, 10]) / 3, abs=0.01)
+    assert chances[-1] / chances[2] == pytest.approx(90 ** gini([900, 90, 10]))
+    sampler.visits[2] = 0  # a row that is yet to be seen counts as the most uncertain
+    chances = sampler.chances(80)
+    assert chances[2] == pytest.approx(chances[0])
 
 
 def test_early_stopping_never_trains_on_its_rows_and_restores_the_best_weights(fp32):

@@ -86,11 +86,13 @@ class SelfAdaptive(Oversampler):
         settled = loss > QUICK_FALL * self.earlier_loss or 2 * step >= self.steps
         self.earlier_loss = loss or math.inf
         self.round_loss.zero_()
-        if self.first_entropy is None and not (settled and step >= self.epochs.per_epoch):
+        if self.first_entropy is None and not settled:
             return None
         uncertainty = self.uncertainty().double().cpu().numpy() + 1e-12
-        self.first_entropy = self.first_entropy or uncertainty.mean()
-        pressure = HIGHEST_PRESSURE ** min(1, uncertainty.mean() / self.first_entropy)
-        by_doubt = pressure ** (uncertainty / uncertainty.max() - 1)
-        mixed = (1 - self.inequality) * by_doubt / by_doubt.sum() + self.inequality * self.by_rarity
+        seen = self.visits[:, 0].cpu().numpy() > 0
+        self.first_entropy = self.first_entropy or uncertainty[seen].mean()
+        pressure = HIGHEST_PRESSURE ** min(1, uncertainty[seen].mean() / self.first_entropy)
+        by_doubt = pressure ** (np.where(seen, uncertainty / uncertainty.max(), 1) - 1)
+        # A product, so that within a rare class too it is the uncertain rows that come back.
+        mixed = by_doubt * self.by_rarity**self.inequality
         return np.asarray(mixed / mixed.sum())
