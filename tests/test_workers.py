@@ -130,3 +130,13 @@ def test_cells_spread_over_the_cards(gigabytes, cores, jobs, slots, monkeypatch)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
     monkeypatch.setattr(processes, "cpu_count", lambda: cores)
     assert processes.cards_of_slots(Runtime(torch.device("cuda"), bf16=True), jobs) == slots
+
+
+def test_a_process_that_holds_a_large_model_is_kept():
+    def hold(megabytes):
+        vars(worker).setdefault("held", []).append(b"x" * megabytes * 10**6)
+        time.sleep(1.1)  # loky looks for leaks once a second
+        return os.getpid()
+
+    with processes.Processes([None]) as workers:
+        assert len({workers.submit(hold, size).result() for size in (0, 400, 0)}) == 1

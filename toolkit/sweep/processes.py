@@ -69,7 +69,8 @@ class Processes:
             1,
             initializer=_settle,
             initargs=(threads, os.getpid()),
-            env={"CUDA_VISIBLE_DEVICES": own},
+            # loky would take a loaded model for a leak, and start the process anew.
+            env={"CUDA_VISIBLE_DEVICES": own, "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"},
         )
 
     def _call(self, *call: Any) -> Any:
