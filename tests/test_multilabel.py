@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from run_folders import table
 from scipy import sparse
+from scipy.special import expit
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
@@ -13,6 +14,8 @@ import toolkit
 from toolkit.analysis.scores import score
 from toolkit.data.labelled import load_labelled
 from toolkit.data.labels import looks_multiple
+from toolkit.methods import create_method
+from toolkit.methods.protocol import Examples, Setup
 
 
 @pytest.fixture(scope="module")
@@ -95,3 +98,10 @@ def test_train_predict_and_export(tagged):
     ids = model.scorer.tokenizer.encode(["시작일시 할인비율"]).ids[None].astype(np.int64)
     _, theirs = session.run(None, {"input_ids": ids, "attention_mask": np.ones_like(ids)})
     np.testing.assert_allclose(theirs[0], shares, atol=0.05)
+
+
+def test_the_baseline_starts_at_each_labels_share(tiny_bert, fp32):
+    marks = (np.arange(20)[:, None] < [20, 10, 2]).astype(int)
+    setup = Setup(fp32, baseline=str(tiny_bert), epochs=1)
+    classifier = create_method("baseline", setup).fit(Examples(["일시"] * 20, marks), seed=0)
+    assert expit(classifier.scores(["일시"]))[0] == pytest.approx([1, 0.5, 0.1], abs=0.02)

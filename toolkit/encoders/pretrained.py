@@ -41,8 +41,8 @@ class PretrainedEncoder:
             sample = self.tokenizer.encode(["a"])
             self.classifier(2)(torch.from_numpy(sample.ids)[None], torch.tensor(sample.lengths))
 
-    def classifier(self, classes: int) -> EncoderClassifier:
-        """The pretrained weights under a new head."""
+    def classifier(self, classes: int, bias: Tensor | None = None) -> EncoderClassifier:
+        """The pretrained weights under a new head, whose scores start at `bias`, or else at 0."""
         model = self.trained(num_labels=classes)
         # A checkpoint may bring a head that has learnt from other labels.
         for name, module in model.network.named_modules():
@@ -51,6 +51,8 @@ class PretrainedEncoder:
                 nn.init.normal_(module.weight, std=0.02)
                 if module.bias is not None:
                     nn.init.zeros_(module.bias)
+                    if bias is not None and module.out_features == classes:
+                        module.bias.detach().copy_(bias)
         return model
 
     def save(self, model: EncoderClassifier, folder: Path, classes: Classes) -> None:

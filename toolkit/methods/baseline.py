@@ -71,9 +71,13 @@ class Baseline(Plain):
         return Outline(parts, self.encoder.tokenizer)
 
     def fit(self, examples: Examples, seed: int) -> Classifier:
+        # From even odds, the encoder would spend its steps on learning that most labels are absent.
+        marks = torch.tensor(examples.labels, dtype=torch.float)
+        odds = marks.mean(0).logit(eps=1e-4) if marks.ndim == 2 else None
+
         def pretrained() -> EncoderClassifier:
             torch.manual_seed(seed)
-            return self.encoder.classifier(examples.classes)
+            return self.encoder.classifier(examples.classes, odds)
 
         model, tokenizer, settings = pretrained(), self.encoder.tokenizer, self.settings
         steps = self.steps(len(examples.texts), examples.classes)
