@@ -5,7 +5,8 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Ridge
 
-from toolkit.ngrams import features
+from toolkit.ngrams import counting
+from toolkit.ngrams.characters import CharacterGrams
 from toolkit.ngrams.features import Vocabulary, letters
 from toolkit.ngrams.linear import Blend, fit_linear
 from toolkit.ngrams.ridge import ridge
@@ -19,11 +20,25 @@ def test_features_equal_scikit_learns(seed, monkeypatch):
         analyzer="char", ngram_range=(2, 6), preprocessor=letters, min_df=2, sublinear_tf=True
     )
     expected, vocabulary = theirs.fit(texts[:100]).transform(texts), Vocabulary.learn(texts[:100])
-    monkeypatch.setattr(features, "_BLOCK_CHARACTERS", 999)
+    monkeypatch.setattr(counting, "_BLOCK_CHARACTERS", 999)
     ours = vocabulary.features(texts)
     assert ours.shape == expected.shape
     # The columns are in another order, which leaves the products of rows as they are.
     np.testing.assert_allclose((ours @ ours.T).toarray(), (expected @ expected.T).toarray(), 1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_character_grams_equal_scikit_learns(seed, monkeypatch):
+    chance, alphabet = random.Random(seed), "가각  aAİΣ😀\n\t\0\x1c\xa0\U0010ffff"
+    texts = ["".join(chance.choices(alphabet, k=chance.randrange(12))) for _ in range(150)]
+    theirs = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 3), sublinear_tf=True)
+    expected = theirs.fit(texts[:100]).transform(texts).toarray()
+    monkeypatch.setattr(counting, "_BLOCK_CHARACTERS", 9)
+    learnt = CharacterGrams.learn(texts[:100])
+    assert learnt.names() == sorted(theirs.vocabulary_)
+    for grams in (learnt, CharacterGrams.named(learnt.names(), theirs.idf_)):
+        np.testing.assert_allclose(grams.features(texts).toarray(), expected, 1e-12)
+        assert not grams.features(["", " "]).nnz
 
 
 def test_ridge_equals_scikit_learns(terms):

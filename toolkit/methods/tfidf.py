@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from safetensors.numpy import load_file
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
 from toolkit.data.labels import Classes
@@ -22,9 +21,11 @@ from toolkit.methods.protocol import (
     Setup,
 )
 from toolkit.methods.settings import configured
+from toolkit.ngrams.characters import CharacterGrams
 from toolkit.storage import digest, read_json, write_json
 from toolkit.training.runtime import Runtime
 
+# For the fingerprint: the same features in the words of scikit-learn's TfidfVectorizer.
 _FEATURES = {"analyzer": "char_wb", "ngram_range": (1, 3), "sublinear_tf": True}
 _GRAMS = "ngrams.json"
 
@@ -36,15 +37,15 @@ class Settings:
 
 @dataclass
 class _Scorer:
-    vectorizer: TfidfVectorizer
+    grams: CharacterGrams
     head: LinearHead
 
     def scores(self, texts: Sequence[str]) -> Scores:
-        return self.head.scores(self.vectorizer.transform(texts))
+        return self.head.scores(self.grams.features(texts))
 
     def save(self, folder: Path, classes: Classes) -> None:
-        write_json(folder / _GRAMS, self.vectorizer.get_feature_names_out().tolist())
-        self.head.save(folder, idf=self.vectorizer.idf_)
+        write_json(folder / _GRAMS, self.grams.names())
+        self.head.save(folder, idf=self.grams.idf)
 
 
 class TfIdf(Plain):
@@ -55,10 +56,10 @@ class TfIdf(Plain):
         self.estimator, self.settings = estimator, settings
 
     def fit(self, examples: Examples, seed: int) -> Classifier:
-        vectorizer = TfidfVectorizer(**_FEATURES)
+        grams = CharacterGrams.learn(examples.texts)
         estimator = self.estimator(C=self.settings.c, random_state=seed)
-        head = LinearHead.fit(estimator, vectorizer.fit_transform(examples.texts), examples.labels)
-        scorer, size = _Scorer(vectorizer, head), head.weights.nbytes + vectorizer.idf_.nbytes
+        head = LinearHead.fit(estimator, grams.features(examples.texts), examples.labels)
+        scorer, size = _Scorer(grams, head), head.weights.nbytes + grams.idf.nbytes
         return Fitted(scorer, scorer.save, {"steps": 0, "n_unlabeled": 0, "model_bytes": size})
 
 
@@ -67,6 +68,5 @@ def create(setup: Setup) -> Method:
 
 
 def load(folder: Path, runtime: Runtime) -> Scorer:
-    vectorizer = TfidfVectorizer(vocabulary=read_json(folder / _GRAMS), **_FEATURES)
-    vectorizer.idf_ = load_file(folder / FILE)["idf"]
-    return _Scorer(vectorizer, LinearHead.load(folder))
+    grams = CharacterGrams.named(read_json(folder / _GRAMS), load_file(folder / FILE)["idf"])
+    return _Scorer(grams, LinearHead.load(folder))
