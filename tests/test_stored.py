@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import toolkit
@@ -32,6 +33,21 @@ def test_a_stored_run_reports_in_every_format():
     run = toolkit.Run(shutil.copytree(STORED / "run-2", "run"))
     assert len(run.results) == 8 and "macro-F1 is 61.1" in run.answer
     assert all(path.stat().st_size for path in toolkit.write_report(run, format=FORMATS))
+
+
+def test_a_stored_run_goes_on_with_the_draws_and_methods_that_it_began_with():
+    run = toolkit.Run(shutil.copytree(STORED / "run-2", "run"))
+    before = run.results
+    for name in ("cells/tfidf-8-1.json", "cells/ulmfit-4-0.json"):
+        (run.folder / name).unlink()
+    inputs = {"data": STORED / "rows.csv", "lm": STORED / "language-model-1"}
+    toolkit.run_recipe("quick", **inputs, sizes="4,8", epochs=10, out=run.folder)
+    assert len(run.results) == len(before)
+    for name in ("split/pool", "draws/8-1", "draws/4-0", "predictions/tfidf-8-1"):
+        again, stored = (
+            pd.read_csv(home / f"{name}.csv") for home in (run.folder, STORED / "run-2")
+        )
+        pd.testing.assert_frame_equal(again, stored)
 
 
 @pytest.mark.parametrize("name", PROBABILITIES)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from toolkit.data.labels import rarest
 from toolkit.data.sizes import Size
@@ -18,12 +19,15 @@ class Draws:
     proportional: bool = False  # a size is then the mean over the classes
 
     @cached_property
-    def _classes(self) -> pd.Series:
-        return rarest(self.pool["label"], self.multiple)
+    def _numbered(self) -> tuple[NDArray[np.integer], pd.Index]:
+        """Each row's class as a number, which is far quicker to group by, and the classes."""
+        numbers, names = rarest(self.pool["label"], self.multiple).factorize()
+        return numbers, names
 
     def quotas(self, size: Size) -> pd.Series:
         """The rows that each class gives: at least one, and at most all it has."""
-        counts = self._classes.value_counts()
+        numbers, names = self._numbered
+        counts = pd.Series(np.bincount(numbers), names)
         if size == "all":
             return counts
         wanted = (counts * size / counts.mean()).round().clip(1) if self.proportional else size
@@ -32,8 +36,10 @@ class Draws:
     def __call__(self, size: Size, seed: int) -> pd.DataFrame:
         """For one seed, smaller draws lie within larger."""
         order = np.random.default_rng(seed).permutation(len(self.pool))
-        classes = self._classes.iloc[order].reset_index(drop=True)
-        taken = classes.groupby(classes).cumcount() < classes.map(self.quotas(size))
+        classes = self._numbered[0][order]
+        taken = (
+            pd.Series(classes).groupby(classes).cumcount() < self.quotas(size).to_numpy()[classes]
+        )
         return self.pool.iloc[order[taken.to_numpy()]].reset_index(drop=True)
 
     def rows(self, size: Size) -> int:

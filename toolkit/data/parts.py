@@ -50,7 +50,8 @@ def _shuffled(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _at_random(rows: pd.DataFrame, wanted: dict[str, int]) -> pd.Series:
     """Stratified. Copies of a text move as one, under the label of the first."""
-    shuffled, copies = _shuffled(rows), rows["key"].value_counts().to_dict()
+    rows = rows.assign(key=rows["key"].factorize()[0])  # numbers are far quicker to look up
+    shuffled, copies = _shuffled(rows), np.bincount(rows["key"]).tolist()
     texts = shuffled.drop_duplicates("key")
     part = dict.fromkeys(_one_of_each_class(shuffled)["key"], "pool")
     for name, total in wanted.items():
@@ -59,7 +60,7 @@ def _at_random(rows: pd.DataFrame, wanted: dict[str, int]) -> pd.Series:
             if key not in part and copies[key] <= room[label]:
                 part[key] = name
                 room[label] -= copies[key]
-    return rows["key"].map(lambda key: part.get(key, "pool"))
+    return rows["key"].map(part).fillna("pool")
 
 
 def _apportion(counts: pd.Series, total: int) -> dict[str, int]:
