@@ -1,10 +1,14 @@
+import io
 import math
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from rich.console import Console
 
 import toolkit
+from toolkit.report.document import Table
+from toolkit.report.terminal import print_table
 from toolkit.training import rehearsal
 from toolkit.training.rehearsal import Rehearsal
 
@@ -43,3 +47,13 @@ def test_the_command_prints_the_plan(command, hub):
     assert code == 0
     for part in ("Gini of 0.00", "200 to 1,000", "10.37", "The baseline is missing", "should take"):
         assert part in out
+
+
+@pytest.mark.parametrize("width", [60, 80, 200])
+def test_a_table_keeps_its_words_whole_and_its_last_column_on_the_screen(width):
+    header = ["Model", "Rule of thumb, labels per class", "Steps a cell", "Time"]
+    row = ["bert-base-multilingual-cased", "200 to 500", "150 / 150 / 150 / 198", "1:02:00"]
+    console = Console(width=width, file=io.StringIO())
+    print_table(console, Table(header, [row]))
+    words = [word for word in console.file.getvalue().split() if "─" not in word]
+    assert sorted(words) == sorted(" ".join(header + row).split())

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 
@@ -12,19 +13,32 @@ from toolkit.report.numbers import plain
 from toolkit.report.sentences import Sentences
 from toolkit.system import printable
 
+_GAP = 2  # between columns
+
 
 def plain_console() -> Console:
     return Console(markup=False, highlight=False, emoji=False)
 
 
 def print_table(console: Console, content: document.Table) -> None:
-    columns = [Column(name, justify="right", overflow="fold") for name in content.header]
-    # A model's name breaks between its words only.
-    columns[0].min_width = max(len(word) for row in content.rows for word in plain(row[0]).split())
-    table = Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True)
-    for row in content.rows:
-        table.add_row(*map(plain, row))
-    console.print(table)
+    """Cells break between their words, and within one only where nothing else would fit."""
+    cells = [content.header, *([*map(plain, row)] for row in content.rows)]
+    by_column = list(zip(*cells, strict=True))
+    widths = [max(map(cell_len, column)) for column in by_column]
+    by_word = [max(map(cell_len, " ".join(column).split()), default=0) for column in by_column]
+    # rich would narrow the widest column first, whatever its words, or else crop the last.
+    for _ in range(sum(widths) + _GAP * len(widths) - console.width):
+        spare = [width - word for width, word in zip(widths, by_word, strict=True)]
+        chosen = spare if max(spare) > 0 else widths
+        widths[chosen.index(max(chosen))] -= 1
+    columns = (
+        Column(name, justify="right", overflow="fold", width=max(1, width))
+        for name, width in zip(content.header, widths, strict=True)
+    )
+    table = Table(*columns, box=box.SIMPLE_HEAD, padding=(0, 0, 0, _GAP - 1), show_edge=False)
+    for row in cells[1:]:
+        table.add_row(*row)
+    console.print("", table, "")
 
 
 def print_result(say: Sentences, reports: Sequence[Path]) -> None:
