@@ -2,6 +2,7 @@ import inspect
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 from typing import get_args
 
@@ -90,6 +91,10 @@ def test_a_first_run_with_the_bundled_model_in_an_ascii_locale():
     assert "[4/4] ULMFiT" in done.stderr
     assert not {"\x1b", "\r"} & set(done.stdout + done.stderr)
     assert toolkit.Run(Path("runs/quick-demo")).results["macro_f1"].min() > 0.3
+
+
+def test_the_version_is_the_packages(command):
+    assert command("--version")[:2] == (0, f"toolkit {version('toolkit')}\n")
 
 
 def test_help_loads_neither_torch_nor_pandas():

@@ -1,9 +1,12 @@
 """The `toolkit` program and its exit codes."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
@@ -14,7 +17,6 @@ from toolkit.errors import CellsFailed, InputError
 from toolkit.system import printable
 
 app = typer.Typer(
-    help="How many labelled examples per class do you need, and with which model?",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -25,7 +27,27 @@ for command in (recipe, report, train, predict, export, pretrain):
     app.command()(command)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"toolkit {version('toolkit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version)
+    ] = False,
+) -> None:
+    """How many labelled examples per class do you need, and with which model?"""
+
+
 def main() -> None:
+    # Python would search torch's and a table's many objects for cycles again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # fastai's import trips this, and users can do nothing about it.
     warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
     if isinstance(sys.stdout, io.TextIOWrapper):

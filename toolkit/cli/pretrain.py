@@ -25,7 +25,7 @@ def pretrain(
     seed: Annotated[int, typer.Option(help="For the weights and the order of the text.")] = 0,
     device: Annotated[str, typer.Option(metavar="auto|cpu|cuda")] = "auto",
 ) -> None:
-    """Train a tokenizer and a general language model, for use with --lm.
+    """Train a tokenizer and a language model, for use with --lm.
 
     The same command again resumes from the last checkpoint.
     """

@@ -37,7 +37,10 @@ def train(
     seed: Annotated[int, option("N", "Default: 0.")] = 0,
     device: options.Device = None,
 ) -> None:
-    """Train one classifier to keep, with a calibrated confidence and a model card."""
+    """Train one classifier to keep.
+
+    It comes with a calibrated confidence and a model card.
+    """
     from toolkit import progress
 
     with progress.showing():
@@ -78,5 +81,8 @@ def export(
     out: Annotated[str, option("DIR", "The folder for the graph and its tokenizer.")],
     format: Annotated[str, option("onnx", "Default: onnx.")] = "onnx",
 ) -> None:
-    """Write a ULMFiT or baseline model as ONNX, and check it against onnxruntime."""
+    """Write a ULMFiT or baseline model as ONNX.
+
+    The graph is checked against onnxruntime.
+    """
     print(toolkit.export(**context.params))
