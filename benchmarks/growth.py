@@ -4,9 +4,6 @@ python benchmarks/growth.py DATA [CASE...]
 """
 
 import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -15,6 +12,7 @@ import numpy as np
 import pandas as pd
 import typer
 from tasks import read
+from timing import timed
 
 from toolkit.data.corpus import read_lines
 
@@ -54,12 +52,8 @@ CASES = {
 }
 
 
-def timed(line: str) -> str:
-    started, quiet = time.perf_counter(), subprocess.DEVNULL
-    # Through GNU time, as a child of this process would start with its memory to its name.
-    command = ["/usr/bin/time", "-f", "%M", "-o", "peak", sys.executable, "-m", "toolkit"]
-    subprocess.run([*command, *line.split()], stdout=quiet, stderr=quiet, check=True)
-    seconds, peak = time.perf_counter() - started, int(Path("peak").read_text()) / 2**20
+def measured(line: str) -> str:
+    seconds, peak = timed("-m", "toolkit", *line.split())
     return f"{line.split()[0]} {seconds:.1f} s, {peak:.1f} GB"
 
 
@@ -71,7 +65,7 @@ def main(data: Path, cases: Annotated[list[str] | None, typer.Argument()] = None
             os.chdir(scratch)
             os.environ["XDG_CACHE_HOME"] = str(Path(scratch, "cache"))
             prepare(data)
-            print(f"{case}: {'; '.join(map(timed, lines))}", flush=True)
+            print(f"{case}: {'; '.join(map(measured, lines))}", flush=True)
 
 
 if __name__ == "__main__":
