@@ -3,10 +3,10 @@ BIN := .venv/bin
 
 .PHONY: run quick test test-gpu lint
 
-run: .venv/installed
+run: .venv/core
 	$(BIN)/toolkit recipe ulmfit --sizes 50..300
 
-quick: .venv/installed
+quick: .venv/core
 	$(BIN)/toolkit recipe quick
 
 # The tests' models are too small to keep two threads busy.
@@ -23,7 +23,13 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/hadolint Dockerfile
 
+# Without the extras, as fastText needs a C++ compiler.
+.venv/core: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[all,dev]"
-	touch $@
+	touch .venv/core $@

@@ -7,6 +7,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -58,6 +59,8 @@ def main(data: Path) -> None:
         # These also load every library, so that no call below pays for an import.
         toolkit.train(small, "ulmfit", size=20, epochs=1, unlabeled="none")
         toolkit.run_recipe(data=small, methods="tfidf", seeds=1, out="first")
+        for module in ("toolkit.shipping.onnx", "toolkit.report.pdf"):
+            import_module(module)
         rows["export"] = measure("export", "ulmfit", out="onnx")
         for file in (small, large):
             rows[f"tfidf sweep, {file}"] = measure(

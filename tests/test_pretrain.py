@@ -29,7 +29,7 @@ def test_compressed_parts_give_the_same_model(tmp_path, corpus):
     lines = corpus.read_bytes().splitlines(keepends=True)
     (tmp_path / "a.gz").write_bytes(gzip.compress(b"".join(lines[:99])))
     (tmp_path / "b.xz").write_bytes(lzma.compress(b"".join(lines[99:])))
-    pretrain([corpus], "plain", **SMALL)
+    pretrain(str(corpus), "plain", **SMALL)
     pretrain(["a.gz", "b.xz"], "packed", **SMALL)
     assert weights(tmp_path / "plain") == weights(tmp_path / "packed")
 

@@ -40,7 +40,7 @@ _RANGES = {
 
 
 def pretrain(
-    corpus: Sequence[str | Path],
+    corpus: str | Path | Sequence[str | Path],
     out: str | Path,
     *,
     tokens: int | None = None,
@@ -58,7 +58,8 @@ def pretrain(
     The same call again resumes from the last checkpoint. Under torchrun, the processes share
     the work and must all see `out`.
     """
-    paths, out = [Path(path) for path in corpus], Path(out)
+    files = [corpus] if isinstance(corpus, str | Path) else corpus
+    paths, out = [Path(file) for file in files], Path(out)
     shape = {"vocab": vocab, "embedding": embedding, "hidden": hidden, "layers": layers}
     for name, value in {**shape, "tokens": tokens, "seed": seed}.items():
         low, high = _RANGES[name]
