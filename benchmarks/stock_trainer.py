@@ -2,6 +2,7 @@
 
 from tempfile import mkdtemp
 
+import numpy as np
 import pandas as pd
 import torch
 from transformers import (
@@ -47,5 +48,11 @@ class Guide:
         self.trainer.train()
 
     def predict(self, texts: list[str]) -> list[str]:
-        scores = self.trainer.predict(self._encoded(texts)).predictions
-        return self.classes[scores.argmax(1)].tolist()
+        rows = self._encoded(texts)
+        order = np.arange(len(rows))
+        if self.options:
+            # Grouping by length would shuffle the predictions too, and not say how.
+            self.trainer.args.train_sampling_strategy = "random"
+            order = np.argsort([len(row["input_ids"]) for row in rows])
+        scores = self.trainer.predict([rows[place] for place in order]).predictions
+        return self.classes[scores.argmax(1)[order.argsort()]].tolist()
