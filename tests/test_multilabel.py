@@ -16,6 +16,10 @@ from toolkit.data.labelled import load_labelled
 from toolkit.data.labels import looks_multiple
 from toolkit.methods import create_method
 from toolkit.methods.protocol import Examples, Setup
+from toolkit.sweep.inputs import load_inputs
+from toolkit.sweep.recipe import load_recipe
+from toolkit.sweep.variants import build_method
+from toolkit.training.runtime import select_runtime
 
 
 @pytest.fixture(scope="module")
@@ -105,3 +109,15 @@ def test_the_baseline_starts_at_each_labels_share(tiny_bert, fp32):
     setup = Setup(fp32, baseline=str(tiny_bert), epochs=1)
     classifier = create_method("baseline", setup).fit(Examples(["일시"] * 20, marks), seed=0)
     assert expit(classifier.scores(["일시"]))[0] == pytest.approx([1, 0.5, 0.1], abs=0.02)
+
+
+def test_several_labels_change_the_baselines_fingerprint(tiny_bert):
+    def fingerprint(labels):
+        recipe = load_recipe("ulmfit", data="DataFrame", baseline=str(tiny_bert), labels=labels)
+        rows = pd.DataFrame(
+            {"text": [f"글 {n}" for n in range(60)], "label": ["a", "b", "a,b"] * 20}
+        )
+        inputs = load_inputs(recipe, {"data": rows})
+        return build_method(recipe, "baseline", inputs, select_runtime("cpu")).fingerprint
+
+    assert fingerprint("single") != fingerprint("multiple") == fingerprint("auto")

@@ -58,7 +58,8 @@ class Baseline(Plain):
         self.setup, self.settings = setup, configured(SETTINGS, setup.settings)
         self.encoder, name, notes = open_encoder(setup)
         files = self.encoder.files
-        super().__init__(true_name(name), digest(digest_files(*files), asdict(self.settings)))
+        settings = asdict(self.settings) | ({"start": "odds"} if setup.multiple else {})
+        super().__init__(true_name(name), digest(digest_files(*files), settings))
         self.source, self.files = name, files
         self.notes = [*notes, *sampling_notes(self.encoder.tokenizer, setup, self.model)]
 

@@ -30,6 +30,7 @@ class Setup:
     guards: Guards = UNGUARDED
     settings: Mapping[str, Any] = field(default_factory=dict)  # changes to the method's own
     sample: Sequence[str] = ()  # of the task's texts, only to tell their language
+    multiple: bool = False  # a row may have several labels
 
 
 @dataclass(frozen=True)

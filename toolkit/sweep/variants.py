@@ -28,6 +28,7 @@ def build_method(
         **variant.model_dump(include={"lm", "baseline", "vectors", "epochs", "settings"}),
         guards=variant.guards,
         sample=composed(texts[:: max(1, len(texts) // _SAMPLE_ROWS)]),
+        multiple=inputs.split.classes.multiple,
         **more,
     )
     try:
