@@ -7,10 +7,14 @@ ENV PATH=/opt/toolkit/bin:$PATH \
     PIP_DISABLE_PIP_VERSION_CHECK=1
 
 # The dependencies are gigabytes, so they get a layer that a change to the source leaves alone.
-COPY pyproject.toml /source/
+# CUDA names another build of torch than its default, such as cu126. docs/gpu.md has the drivers.
+ARG CUDA=""
+COPY pyproject.toml constraints.txt /source/
 RUN python3 -m venv /opt/toolkit \
-    && python -c 'import tomllib; p = tomllib.load(open("/source/pyproject.toml", "rb"))["project"]; e = p["optional-dependencies"]; print(*p["dependencies"], *e["cluster"], *e["onnx"], sep="\n")' > /source/requirements.txt \
-    && pip install --requirement /source/requirements.txt
+    && pip install --constraint /source/constraints.txt uv \
+    && uv pip install --no-cache --compile-bytecode --python /opt/toolkit \
+        ${CUDA:+"--torch-backend=$CUDA"} --constraints /source/constraints.txt \
+        --requirements /source/pyproject.toml --extra cluster --extra onnx
 
 COPY . /source/
 # Open to all, so that the two folders also work under `docker run --user`.

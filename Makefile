@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+# The tests' models are too small to keep two threads busy.
+PYTEST = OMP_NUM_THREADS=1 $(1)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: run quick test test-gpu lint
+.PHONY: run quick test test-versions test-highest test-lowest-direct test-gpu lint constraints
 
 run: .venv/core
 	$(BIN)/toolkit recipe ulmfit --sizes 50..300
@@ -9,9 +12,21 @@ run: .venv/core
 quick: .venv/core
 	$(BIN)/toolkit recipe quick
 
-# The tests' models are too small to keep two threads busy.
 test: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(call PYTEST,$(BIN))
+
+# The newest versions that pyproject.toml allows, and then the lowest.
+test-versions: test-highest test-lowest-direct
+
+test-highest test-lowest-direct: test-%: .venv/installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/$*
+	$(BIN)/uv pip install --quiet --python .venv/$* --resolution $* --editable ".[all,dev]"
+	$(call PYTEST,.venv/$*/bin)
+
+# Pins what has just passed. torch's CUDA libraries are left to torch, as they vary with its build.
+constraints: test-highest
+	$(BIN)/uv pip freeze --python .venv/highest --exclude-editable \
+		| grep -Ev '^(nvidia-|cuda-|triton=)' > constraints.txt
 
 # With the Python at hand, and so without a network.
 test-gpu:
@@ -24,12 +39,12 @@ lint: .venv/installed
 	$(BIN)/hadolint Dockerfile
 
 # Without the extras, as fastText needs a C++ compiler.
-.venv/core: pyproject.toml
+.venv/core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(INSTALL) .
 	touch $@
 
-.venv/installed: pyproject.toml
+.venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[all,dev]"
+	$(INSTALL) ".[all,dev]"
 	touch .venv/core $@

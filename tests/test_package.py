@@ -2,8 +2,12 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
+from itertools import chain
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
 LAYERS = "words data training encoders ulmfit ngrams zoo methods sweep analysis report"
@@ -28,3 +32,12 @@ def test_the_wheel_holds_every_file(tmp_path):
     subprocess.run(build, check=True, capture_output=True)
     with zipfile.ZipFile(next(Path("dist").iterdir())) as wheel:
         assert {name for name in wheel.namelist() if name.startswith("toolkit/")} == expected
+
+
+def test_every_dependency_has_a_tested_version_within_its_bounds():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    lines = (ROOT / "constraints.txt").read_text("utf-8").splitlines()
+    pins = dict(re.fullmatch(r"([a-z0-9-]+)==([\w.]+)", line).groups() for line in lines)
+    wanted = chain(project["dependencies"], *project["optional-dependencies"].values())
+    for requirement in map(Requirement, wanted):
+        assert requirement.name == "toolkit" or pins[requirement.name] in requirement.specifier

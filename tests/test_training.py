@@ -1,5 +1,6 @@
 import copy
 import math
+from collections import Counter
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -12,10 +13,12 @@ from torch.nn import functional as F
 from toolkit.training import loop
 from toolkit.training.batching import Epochs, class_scores
 from toolkit.training.embedding_rows import only_rows_in_use
+from toolkit.training.learner import Stepper
 from toolkit.training.loop import Adam, fit
 from toolkit.training.runtime import Runtime, select_runtime
 from toolkit.training.schedule import Schedule
 from toolkit.training.tokens import Tokens
+from toolkit.ulmfit import encoder
 
 
 def random_tokens(rows, longest=30, seed=0):
@@ -178,5 +181,21 @@ def test_scores_come_back_in_order(fp32):
 
 
 def test_a_cpu_without_native_bf16_gets_fp32(monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_f": True})
     assert select_runtime("cpu") == Runtime(torch.device("cpu"), bf16=False)
+
+
+def test_fastai_calls_our_step_and_our_weight_dropout(fp32, monkeypatch):
+    """Either could be left out by a new fastai, and training would go on without an error."""
+    calls = Counter()
+
+    def count(home, name):
+        original = getattr(home, name)
+        monkeypatch.setattr(home, name, lambda *given: calls.update([name]) or original(*given))
+
+    count(Stepper, "add_gradients")
+    count(encoder, "quick_dropout")
+    trained_bag(fp32, Bag(), steps=6)
+    lstm = encoder.Encoder(encoder.Shape(50, 4, 6, layers=3))
+    lstm.read(torch.zeros(2, 5, 4), lstm.blank_state(2))
+    assert calls == {"add_gradients": 6, "quick_dropout": 3}

@@ -32,8 +32,13 @@ class Stepper(Learner):
             loss = self.loss_func(self.pred, *self.yb)
         self.scaler.scale(loss * self.share).backward()
 
-    def _do_one_batch(self) -> None:
-        batch = (*self.xb, *self.yb)
+    def one_batch(self, i: int, b: tuple[torch.Tensor, ...]) -> None:
+        self.iter = i
+        self("before_batch")
+        self._take_step(b)
+        self("after_batch")
+
+    def _take_step(self, batch: tuple[torch.Tensor, ...]) -> None:
         while not self._read_in_parts(batch):
             self.pred = None
             self.opt.zero_grad()
@@ -41,14 +46,14 @@ class Stepper(Learner):
             self.parts *= 2
             progress.warn(f"Out of memory. Going on with each batch in {self.parts} parts.")
 
-        weights: list[nn.Parameter] = [weight for group in self.opt.param_lists for weight in group]
+        weights = [weight for group in self.opt.param_groups for weight in group["params"]]
         self.team.average_gradients(weights)
-        self.scaler.unscale_(self.opt.opt)
+        self.scaler.unscale_(self.opt)
         for weight in weights if self.l1 else ():
             if weight.grad is not None and weight.ndim > 1:  # biases and norms go free
                 weight.grad.add_(weight.detach().sign(), alpha=self.l1)
         nn.utils.clip_grad_norm_(weights, self.clip, foreach=True)
-        self.scaler.step(self.opt.opt)
+        self.scaler.step(self.opt)
         self.scaler.update()
         self.opt.zero_grad()
 

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from fastai.callback.core import Callback, TrainEvalCallback
 from fastai.data.core import DataLoaders
-from fastai.optimizer import OptimWrapper
 from torch import Tensor, nn
 
 from toolkit import progress
@@ -75,9 +74,7 @@ def fit(
             DataLoaders(steps, none, device=runtime.device),
             model,
             loss_func=loss,
-            opt_func=lambda groups, lr: OptimWrapper(opt=adam.over(groups)),
-            splitter=lambda _: groups,
-            train_bn=False,
+            opt_func=adam.over(groups),
             default_cbs=False,
             cbs=[
                 TrainEvalCallback(),
@@ -92,7 +89,7 @@ def fit(
         )
         learner.fit(1)
     # The Learner lingers in a cycle with its callbacks, and these are twice the model's size.
-    learner.opt.opt.state.clear()
+    learner.opt.state.clear()
     model.eval()
     return follower.trace
 

@@ -48,8 +48,8 @@ def select_runtime(device: str = "auto") -> Runtime:
         bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         return Runtime(torch.device("cuda"), bf16, fp16=not bf16)
     # oneDNN's own check also accepts plain AVX-512, where bf16 is emulated.
-    native = torch.cpu._is_avx512_bf16_supported()
-    return Runtime(torch.device("cpu"), native and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return Runtime(torch.device("cpu"), native and torch.backends.mkldnn.is_available())
 
 
 def lstm_precision(inputs: torch.Tensor) -> AbstractContextManager[object]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from fastai.callback.core import Callback
+from fastai.optimizer import freeze_groups, set_hyper
 
 Trace = list[list[float]]  # a step, then each group's rate in it: 0 while the group is frozen
 _TRACED_STEPS = 40
@@ -41,17 +42,17 @@ class FollowSchedule(Callback):
 
     def before_batch(self) -> None:
         step, optimizer = self.steps[self.learn.iter], self.learn.opt
-        groups = len(optimizer.param_lists)
-        optimizer.set_hyper("lr", self.plan.rates(step, groups))
+        groups = len(optimizer.param_groups)
+        set_hyper(optimizer, "lr", self.plan.rates(step, groups))
         frozen = self.plan.frozen_groups(step, groups)
-        thawed = frozen != optimizer.frozen_idx
+        thawed = frozen != self.learn.frozen_idx
         if thawed:
             # Learner.freeze_to would also wipe Adam's moments for the groups already training.
-            optimizer.freeze_to(frozen)
+            self.learn.frozen_idx = freeze_groups(optimizer, frozen)
         if thawed or step % -(-self.plan.steps // _TRACED_STEPS) == 0:
             # Read back from the optimiser, so that the report shows what happened.
             rates = [g["lr"] * g["params"][0].requires_grad for g in optimizer.param_groups]
             self.trace.append([step, *(float(f"{rate:.3g}") for rate in rates)])
 
     def after_fit(self) -> None:
-        self.learn.opt.unfreeze()
+        freeze_groups(self.learn.opt, 0)

@@ -45,7 +45,7 @@ class EarlyStopping(Callback):
             self.best = {
                 name: tensor.clone() for name, tensor in tensors_of(self.learn.model).items()
             }
-        elif not self.learn.opt.frozen_idx:  # a group that is yet to thaw may still help
+        elif not self.learn.frozen_idx:  # a group that is yet to thaw may still help
             self.waited += 1
         if self.waited >= self.patience:
             raise CancelFitException

@@ -1,5 +1,6 @@
 """fastai's AWD-LSTM, with its state in the caller's hands."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,10 +26,18 @@ class Shape:
 
 
 class QuickWeightDropout(WeightDropout):
-    def _setweights(self) -> None:
+    """Takes over one of fastai's layers, and draws its masks with `quick_dropout`."""
+
+    def __init__(self, layer: WeightDropout) -> None:
+        super().__init__(layer.module, layer.weight_p)
+
+    def forward(self, inputs: Tensor, state: tuple[Tensor, Tensor] | None) -> Any:
         dropped = quick_dropout(self.weight_hh_l0_raw, self.weight_p, self.training)
         # A view, or the LSTM would take the raw weights for a parameter of its own.
         self.module.weight_hh_l0 = dropped.view_as(dropped)
+        # cuDNN warns that it has to copy the weights into one block, as the mask changes them.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            return self.module(inputs, state)
 
 
 class SpeltTable:
@@ -48,10 +57,8 @@ class SpeltTable:
 class Encoder(SpeltTable, AWD_LSTM):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape.vocabulary, shape.embedding, shape.hidden, shape.layers, PAD)
+        self.rnns: nn.ModuleList = nn.ModuleList(map(QuickWeightDropout, self.rnns))
         self.spelling = None
-
-    def _one_rnn(self, inputs: int, outputs: int, _: bool, p: float, __: int) -> nn.Module:
-        return QuickWeightDropout(nn.LSTM(inputs, outputs, batch_first=True), p)
 
     def set_dropout(self, strength: float) -> None:
         """Set the paper's four encoder dropouts, each multiplied by `strength`."""
