@@ -7,15 +7,20 @@ from pathlib import Path
 
 # Before anything imports the hub's client: no test may reach the network.
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["HF_HUB_DISABLE_IMPLICIT_TOKEN"] = "1"
+os.environ["no_proxy"] = "127.0.0.1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import pytest
 import torch
+from mock_hub import MockHub
 from transformers import BertConfig, BertModel, BertTokenizer
 
 import toolkit
 from toolkit.cli.main import main
 from toolkit.data.demo import load_demo
-from toolkit.methods import baseline
+from toolkit.methods import baseline, create_method
+from toolkit.methods.protocol import Setup
 from toolkit.training.runtime import Runtime
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
@@ -61,6 +66,16 @@ def tiny_lm(tmp_path_factory, corpus):
     return folder
 
 
+@pytest.fixture(scope="session")
+def decoder(tmp_path_factory, corpus):
+    folder = tmp_path_factory.mktemp("decoder")
+    small = {"tokens": 100_000, "vocab": 800, "embedding": 16, "hidden": 24}
+    assert (
+        toolkit.pretrain([corpus], folder, architecture="transformer", **small)["perplexity"] < 400
+    )
+    return folder
+
+
 def save_random_bert(folder, vocabulary, pad_id):
     torch.manual_seed(0)
     config = BertConfig(
@@ -85,6 +100,36 @@ def tiny_bert(tmp_path_factory, corpus):
     return folder
 
 
+@pytest.fixture(scope="session")
+def tiny_setfit(tmp_path_factory, tiny_bert):
+    """SetFit's settings for a small random sentence encoder."""
+    from sentence_transformers import SentenceTransformer
+
+    folder = str(tmp_path_factory.mktemp("models") / "sentences")
+    SentenceTransformer(str(tiny_bert), device="cpu").save(folder, create_model_card=False)
+    return {"encoder": folder, "peak": 1e-2, "most_steps": 80}
+
+
+@pytest.fixture(
+    params=[
+        *("ulmfit-paper", "ulmfit", "ulmfit-plus", "ulmfit decoder", "ulmfit tiny_bert"),
+        *("baseline", "bilstm", "bilstm-encoder", "bilstm-fasttext", "setfit"),
+    ]
+)
+def neural_method(request, tiny_lm, tiny_bert):
+    """Makes each method that trains with torch, in small, for a runtime."""
+    name, _, lm = request.param.partition(" ")
+    if name == "bilstm-fasttext":
+        pytest.importorskip("fasttext")
+    settings = {"baseline": {"peak": 1e-2}, "ulmfit": {"stage_3": {"enough_rows": 1}}}.get(name, {})
+    options = {
+        "lm": str(request.getfixturevalue(lm) if lm else tiny_lm),
+        "baseline": str(tiny_bert),
+        "settings": request.getfixturevalue("tiny_setfit") if name == "setfit" else settings,
+    }
+    return lambda runtime, **more: create_method(name, Setup(runtime, **options, **more))
+
+
 @pytest.fixture
 def kobert_layout(tmp_path, shared):
     """Makes a small random model beside the named files of KoBERT's real tokenizer."""
@@ -100,18 +145,19 @@ def kobert_layout(tmp_path, shared):
 
 
 @pytest.fixture
-def hub(monkeypatch):
-    """A stand-in for the hub, which holds the folders put into this dictionary."""
-    models = {}
-
-    def download(name, **_):
-        if name not in models:
-            raise ConnectionError(name)
-        return str(models[name])
-
-    monkeypatch.setattr("toolkit.hub.HfApi.repo_info", staticmethod(download))
-    monkeypatch.setattr("toolkit.hub.snapshot_download", download)
-    return models
+def hub(monkeypatch, tmp_path):
+    """A hub on this machine. It holds the folders that are put into it by name."""
+    with MockHub() as served:
+        for name, value in {
+            "ENDPOINT": served.address,
+            "HUGGINGFACE_CO_URL_TEMPLATE": served.address
+            + "/{repo_id}/resolve/{revision}/{filename}",
+            "HF_HUB_CACHE": str(tmp_path / "hub-cache"),
+            "HF_HUB_OFFLINE": False,
+        }.items():
+            monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
+        monkeypatch.setattr("toolkit.hub.SECONDS_BEFORE_ATTEMPTS", (0, 0, 0))
+        yield served
 
 
 @pytest.fixture

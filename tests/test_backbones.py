@@ -69,16 +69,6 @@ def fastais(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def decoder(tmp_path_factory, corpus):
-    folder = tmp_path_factory.mktemp("decoder")
-    small = {"tokens": 100_000, "vocab": 800, "embedding": 16, "hidden": 24}
-    assert (
-        toolkit.pretrain([corpus], folder, architecture="transformer", **small)["perplexity"] < 400
-    )
-    return folder
-
-
 @pytest.mark.parametrize("kind", ["tiny_gpt", "tiny_bert", "fastais", "decoder"])
 def test_every_backbone_learns_ships_and_lowers_its_perplexity(kind, request, english, terms):
     rows = english if kind in ("tiny_gpt", "fastais") else terms

@@ -1,10 +1,17 @@
+import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from transformers import AutoTokenizer, BertForSequenceClassification
+from transformers import (
+    AutoTokenizer,
+    BertForSequenceClassification,
+    ModernBertConfig,
+    ModernBertForMaskedLM,
+)
 
 from toolkit import InputError
 from toolkit.encoders.pretrained import PretrainedEncoder
@@ -115,7 +122,7 @@ def test_the_stand_in_runs_under_its_own_name_to_the_end(sweep, hub, tiny_bert, 
     hub[STAND_IN] = tiny_bert
     sweep(baseline=None, methods="baseline")
     assert "KoBERT could not be had" in caplog.text
-    assert "ConnectionError" in caplog.text
+    assert "HTTP 404" in caplog.text
     hub[KOBERT] = tiny_bert
     run = sweep(baseline=None, methods="baseline", seeds=2)
     assert run.results["model"].tolist() == ["bert-base-multilingual-cased"] * 4
@@ -137,3 +144,47 @@ def test_a_named_model_is_never_replaced(sweep, hub, tiny_bert, tmp_path):
     with pytest.raises(InputError, match="Check --baseline"):
         sweep(baseline=KOBERT)
     assert not list(tmp_path.glob("run/*/*"))
+
+
+@pytest.mark.parametrize("config", [None, {"tokenizer_class": "BertTokenizer"}])
+def test_a_bare_word_list_keeps_hangul_and_capitals(tiny_bert, config):
+    folder = Path(shutil.copytree(tiny_bert, "bare", ignore=shutil.ignore_patterns("tokenizer*")))
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "금액", "Won", "won"]
+    (folder / "vocab.txt").write_text("\n".join(pieces), "utf-8")
+    if config:
+        (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    encoder = PretrainedEncoder("bare")
+    encoder.tokenizer.save(Path(shutil.copytree(folder, "saved")))
+    for tokenizer in (encoder.tokenizer, PretrainedEncoder("saved", repair=False).tokenizer):
+        assert tokenizer.encode(["금액 Won"]).ids.tolist() == [2, 5, 6, 3]
+
+
+def test_a_tokenizer_that_adds_no_cls_gets_one(tiny_bert):
+    folder = Path(shutil.copytree(tiny_bert, "unmarked"))
+    for name, change in {
+        "tokenizer.json": {"post_processor": None},
+        "tokenizer_config.json": {"tokenizer_class": "PreTrainedTokenizerFast"},
+    }.items():
+        (folder / name).write_text(json.dumps(json.loads((folder / name).read_bytes()) | change))
+    assert 2 not in AutoTokenizer.from_pretrained(folder)("금액")["input_ids"]
+    encoder, expected = PretrainedEncoder("unmarked"), PretrainedEncoder(str(tiny_bert))
+    encoder.tokenizer.save(Path(shutil.copytree(folder, "saved")))
+    for tokenizer in (encoder.tokenizer, PretrainedEncoder("saved", repair=False).tokenizer):
+        assert (tokenizer.encode(["금액"]).ids == expected.tokenizer.encode(["금액"]).ids).all()
+
+
+def test_modernberts_pretrained_head_is_kept(tiny_bert):
+    shape = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    marks = {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")}
+    config = ModernBertConfig(vocab_size=900, num_hidden_layers=1, **shape, **marks)
+    pretrained = ModernBertForMaskedLM(config)
+    pretrained.save_pretrained(shutil.copytree(tiny_bert, "modern"))
+    network = PretrainedEncoder("modern").classifier(3).network
+    assert network.head.dense.weight.equal(pretrained.head.dense.weight)
+
+
+@pytest.mark.parametrize("method", ["baseline", "bilstm-encoder", "ulmfit"])
+def test_a_model_that_cannot_read_the_texts_is_not_scored(sweep, terms, tiny_bert, method):
+    foreign = terms.assign(text=[f"слово {number}" for number in range(len(terms))])
+    with pytest.raises(InputError, match="tiny-bert cannot read these texts: 100%"):
+        sweep(data=foreign, methods=method, lm=tiny_bert)

@@ -3,7 +3,6 @@ import os
 import pickle
 import resource
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -32,7 +31,8 @@ def test_killed_and_stopped_runs_resume_to_the_unbroken_ones_predictions(terms, 
     stops = [(signal.SIGKILL, 3, -9), (signal.SIGINT, 5, 130), (signal.SIGTERM, 10, 143)]
     for stop, cells, code in stops:
         with subprocess.Popen(
-            [*PROGRAM, *line.split(), "broken"],
+            # With seeds to spare, so that it cannot finish before the signal comes.
+            [*PROGRAM, *line.split(), "broken", "--seeds", "500"],
             stderr=subprocess.PIPE,
             text=True,
             # A shell hands its background jobs an ignored SIGINT.
@@ -48,7 +48,7 @@ def test_killed_and_stopped_runs_resume_to_the_unbroken_ones_predictions(terms, 
     assert not list(Path("broken").rglob(".partial-*"))
     cache_folder().rename("old-cache")
     assert command(f"{line} unbroken")[0] == 0
-    assert predictions(toolkit.Run("broken")) == predictions(toolkit.Run("unbroken"))
+    assert predictions(toolkit.Run("broken")).items() >= predictions(toolkit.Run("unbroken")).items()
 
 
 @pytest.mark.parametrize("writes", [0, 2, 7, 8, 9])
@@ -129,15 +129,19 @@ def test_a_finished_sweep_loads_no_model_unless_its_weights_changed(sweep, terms
         toolkit.run_recipe("quick", **options)
 
 
-def test_a_hub_that_never_answers_is_given_up_on():
-    script = "from toolkit import hub; hub.SECONDS_TO_ANSWER = 0.2; hub.download('a/b', ['c'])"
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        clean = {k: v for k, v in os.environ.items() if "proxy" not in k.lower() and "HF_" not in k}
-        address = {"HF_ENDPOINT": f"http://127.0.0.1:{silent.getsockname()[1]}"}
-        done = subprocess.run(
-            [sys.executable, "-c", script], env=clean | address, capture_output=True, timeout=60
-        )
-    assert b"did not deliver a/b (ReadTimeout)" in done.stderr
+@pytest.mark.parametrize("then", ["pass", "time.sleep(60)"])
+def test_a_stop_that_a_library_swallows_still_ends_the_program(then):
+    script = f"""
+import signal, time
+from toolkit.cli import stopping
+stopping.SECONDS_TO_STOP = 0.1
+with stopping.stopping_on_signals():
+    try:
+        signal.raise_signal(signal.SIGTERM)
+    except:
+        {then}
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=30).returncode == 143
 
 
 def test_weights_that_hold_code_are_refused_without_running_it(sweep, tiny_bert):

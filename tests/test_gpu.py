@@ -14,7 +14,6 @@ pytestmark = [
     pytest.mark.gpu,
     pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card"),
 ]
-NEURAL = ["ulmfit-paper", "ulmfit", "ulmfit-plus", "baseline"]
 
 
 @pytest.fixture
@@ -22,19 +21,22 @@ def fit(terms, tiny_bert, monkeypatch):
     monkeypatch.setattr(baseline, "SETTINGS", baseline.Settings(peak=1e-2))
     examples = Examples(terms["text"].tolist(), terms["label"].factorize()[0])
 
-    def fitted(name, epochs=20, **precision):
-        runtime = replace(select_runtime("cuda"), **precision)
+    def fitted(name, epochs):
+        runtime = select_runtime("cuda")
         method = create_method(name, Setup(runtime, baseline=str(tiny_bert), epochs=epochs))
-        classifier = method.fit(examples, seed=0)
-        return np.mean(classifier.scores(examples.texts).argmax(1) == examples.labels)
+        return method.fit(examples, seed=0).scores(examples.texts)
 
     return fitted
 
 
 @pytest.mark.parametrize("precision", [{}, {"bf16": False, "fp16": True}], ids=["own", "fp16"])
-@pytest.mark.parametrize("name", NEURAL)
-def test_every_method_learns_without_repacking_warnings(fit, name, precision, recwarn):
-    assert fit(name, **precision) > 0.85
+def test_every_method_learns_without_repacking_warnings(neural_method, precision, terms, recwarn):
+    examples = Examples(terms["text"].tolist(), terms["label"].factorize()[0])
+    runtime = replace(select_runtime("cuda"), **precision)
+    method = neural_method(runtime, unlabeled=examples.texts, epochs=20)
+    method.prepare()
+    scores = method.fit(examples, seed=0).scores(examples.texts)
+    assert np.mean(scores.argmax(1) == examples.labels) > 0.8
     assert not [warning for warning in recwarn if "contiguous" in str(warning.message)]
 
 

@@ -3,7 +3,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from sentence_transformers import SentenceTransformer
 from torch import nn
 from transformers import AlbertConfig, AlbertModel, AutoTokenizer
 
@@ -18,9 +17,8 @@ UNSEEN = ["", "낯선 말 😀", "__label__1 \0 가\n나", "총 납부금액 " *
 
 
 @pytest.fixture
-def settings(tiny_bert):
-    SentenceTransformer(str(tiny_bert), device="cpu").save("sentences", create_model_card=False)
-    return {"setfit": {"encoder": "sentences", "peak": 1e-2, "most_steps": 80}}
+def settings(tiny_setfit):
+    return {"setfit": tiny_setfit}
 
 
 @pytest.mark.parametrize(

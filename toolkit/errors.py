@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Bad input or usage. The message is one line that names the cause and the fix."""
 
 
+class HubBusy(ConnectionError):
+    """The hub has failed for now. That is no reason to take another model."""
+
+
 class CellsFailed(RuntimeError):
     """A sweep has ended without some of its cells. The others are saved and reported."""
 

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import io
-import signal
 import sys
 import warnings
 from typing import Annotated
@@ -13,6 +12,7 @@ import typer
 from toolkit.cli.pretrain import pretrain
 from toolkit.cli.recipe import recipe, report
 from toolkit.cli.shipping import export, predict, train
+from toolkit.cli.stopping import stopping_on_signals
 from toolkit.errors import CellsFailed, InputError
 from toolkit.system import printable
 
@@ -52,10 +52,9 @@ def main() -> None:
     warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a finished run never fails on a label
-    # As a container's first process, the program would otherwise ignore `docker stop`.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        app(prog_name="toolkit")
+        with stopping_on_signals():
+            app(prog_name="toolkit")
     except (InputError, CellsFailed, OSError, FloatingPointError) as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

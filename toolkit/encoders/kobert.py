@@ -24,6 +24,7 @@ class KoBertTokenizer:
     pad_id, has_padding = PAD, True
     mask_id: int | None = MASK
     unknown_ids: Sequence[int] = (UNKNOWN,)
+    repairs: Sequence[str] = ()
 
     def __init__(self, folder: Path, longest: int) -> None:
         self._folder, self._room = folder, longest - 2

@@ -11,6 +11,9 @@ from transformers.utils import logging
 
 from toolkit.errors import InputError
 
+# transformers would otherwise fetch kernels from the hub on a GPU, and run them.
+NO_KERNELS = {"use_kernels": False}
+
 
 def load_config(folder: Path) -> Any:
     return AutoConfig.from_pretrained(folder, trust_remote_code=False)
@@ -26,6 +29,7 @@ def load_network(kind: Any, folder: Path, **options: Any) -> Any:
             output_loading_info=True,
             trust_remote_code=False,
             weights_only=True,
+            **NO_KERNELS,
             **options,
         )
     # transformers fills whatever it did not find with random numbers, and only logs it.

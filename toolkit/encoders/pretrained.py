@@ -6,7 +6,11 @@ from typing import Any
 import torch
 from safetensors.torch import save
 from torch import Tensor, nn
-from transformers import AutoModelForSequenceClassification
+from transformers import (
+    MODEL_FOR_MASKED_LM_MAPPING,
+    AutoModelForMaskedLM,
+    AutoModelForSequenceClassification,
+)
 
 from toolkit.data.labels import Classes
 from toolkit.encoders.folder import model_files, model_folder
@@ -31,23 +35,27 @@ class EncoderClassifier(nn.Module):
 class PretrainedEncoder:
     """Constructing one proves that the model loads and runs."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, repair: bool = True) -> None:
         self.folder = model_folder(name)
         self.files = model_files(self.folder)
         with loading(name, "a text encoder"), torch.no_grad():
-            self.tokenizer = open_tokenizer(self.folder, load_config(self.folder))
+            config = load_config(self.folder)
+            self.tokenizer = open_tokenizer(self.folder, config, repair=repair)
+            self._pretrained_parts = _parts_of_pretraining(config)
             if not self.tokenizer.has_padding:
                 raise InputError("its tokenizer has no padding token")
             sample = self.tokenizer.encode(["a"])
-            self.classifier(2)(torch.from_numpy(sample.ids)[None], torch.tensor(sample.lengths))
+            model = self.classifier(2)
+            model(torch.from_numpy(sample.ids)[None], torch.tensor(sample.lengths))
+        kept = self._pretrained_parts.intersection(_head_layers(model.network))
+        self.repairs = [*self.tokenizer.repairs, *sorted(kept)]
 
     def classifier(self, classes: int, bias: Tensor | None = None) -> EncoderClassifier:
         """The pretrained weights under a new head, whose scores start at `bias`, or else at 0."""
         model = self.trained(num_labels=classes)
         # A checkpoint may bring a head that has learnt from other labels.
-        for name, module in model.network.named_modules():
-            in_body = name.startswith(f"{model.network.base_model_prefix}.")
-            if isinstance(module, nn.Linear) and not in_body:
+        for name, module in _head_layers(model.network).items():
+            if name not in self._pretrained_parts:
                 nn.init.normal_(module.weight, std=0.02)
                 if module.bias is not None:
                     nn.init.zeros_(module.bias)
@@ -74,3 +82,17 @@ class PretrainedEncoder:
         cheapen_dropout(network)
         read_cls_alone(network)
         return EncoderClassifier(network)
+
+
+def _head_layers(network: Any) -> dict[str, nn.Linear]:
+    body = f"{network.base_model_prefix}."
+    modules = network.named_modules()
+    return {n: m for n, m in modules if isinstance(m, nn.Linear) and not n.startswith(body)}
+
+
+def _parts_of_pretraining(config: Any) -> set[str]:
+    """Layers above the body that pretraining has trained too, such as ModernBERT's head.dense."""
+    if type(config) not in MODEL_FOR_MASKED_LM_MAPPING:
+        return set()
+    with torch.device("meta"):
+        return set(_head_layers(AutoModelForMaskedLM.from_config(config)))

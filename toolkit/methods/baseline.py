@@ -8,6 +8,7 @@ import torch
 from toolkit.encoders.folder import KOBERT, true_name
 from toolkit.encoders.pretrained import EncoderClassifier, PretrainedEncoder
 from toolkit.encoders.shortcuts import recompute_if_long
+from toolkit.encoders.tokenizer import check_legible
 from toolkit.errors import InputError
 from toolkit.methods.neural import NeuralScorer, facts_of, lesson_of, sampling_notes
 from toolkit.methods.protocol import (
@@ -59,6 +60,7 @@ class Baseline(Plain):
         self.encoder, name, notes = open_encoder(setup)
         files = self.encoder.files
         settings = asdict(self.settings) | ({"start": "odds"} if setup.multiple else {})
+        settings |= {"repairs": self.encoder.repairs} if self.encoder.repairs else {}
         super().__init__(true_name(name), digest(digest_files(*files), settings))
         self.source, self.files = name, files
         self.notes = [*notes, *sampling_notes(self.encoder.tokenizer, setup, self.model)]
@@ -106,9 +108,15 @@ class Baseline(Plain):
 
 def open_encoder(setup: Setup) -> tuple[PretrainedEncoder, str, list[Note]]:
     """The encoder that --baseline names or else the default, its name, and notes for the user."""
+
+    def legible(name: str) -> PretrainedEncoder:
+        encoder = PretrainedEncoder(name)
+        check_legible(encoder.tokenizer, setup.sample, true_name(name))
+        return encoder
+
     if name := str(setup.received or setup.baseline or ""):
         try:
-            return PretrainedEncoder(name), name, []
+            return legible(name), name, []
         except InputError as error:
             raise InputError(
                 f"{error} Check --baseline: a hub model's name, or a folder."
@@ -119,7 +127,7 @@ def open_encoder(setup: Setup) -> tuple[PretrainedEncoder, str, list[Note]]:
     reasons: list[str] = []
     for name in [n for n in defaults if true_name(n) in (setup.earlier_model or "")] or defaults:
         try:
-            encoder = PretrainedEncoder(name)
+            encoder = legible(name)
         except InputError as error:
             reasons.append(str(error))
             continue
@@ -133,5 +141,5 @@ def create(setup: Setup) -> Method:
 
 
 def load(folder: Path, runtime: Runtime) -> Scorer:
-    encoder = PretrainedEncoder(str(folder))
+    encoder = PretrainedEncoder(str(folder), repair=False)
     return NeuralScorer(encoder.trained(), encoder.tokenizer, runtime)

@@ -17,7 +17,8 @@ from toolkit.zoo.bilstm import BiLstm
 class OverEncoder(Recurrent):
     def __init__(self, setup: Setup) -> None:
         encoder, name, notes = open_encoder(setup)
-        super().__init__(setup, f"BiLSTM on {true_name(name)}", digest_files(*encoder.files))
+        origin = digest_files(*encoder.files) + "".join(encoder.tokenizer.repairs)
+        super().__init__(setup, f"BiLSTM on {true_name(name)}", origin)
         self.source, self.files, self.notes, self.encoder = name, encoder.files, notes, encoder
         self.notes += sampling_notes(encoder.tokenizer, setup, self.model)
         self.table = encoder.trained().network.get_input_embeddings().weight.detach()

@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 
 from toolkit import progress
 from toolkit.encoders.folder import model_files, model_folder, true_name
-from toolkit.encoders.loading import loading, quietly
+from toolkit.encoders.loading import NO_KERNELS, loading, quietly
 from toolkit.errors import needing
 from toolkit.methods.linear import LinearHead
 from toolkit.methods.neural import facts_of
@@ -131,14 +131,19 @@ class SetFit(Plain):
             rows_seen = Dataset.from_dict({"text": texts, "label": labels})
             trainer = setfit.Trainer(model, arguments, rows_seen)
             trainer.st_trainer.args._n_gpu = int(runtime.device.type == "cuda")
-            with runtime.autocast(cached=False):
+            # SetFit's trainer cannot be made to scale its loss, which fp16 needs.
+            with replace(runtime, fp16=False).autocast(cached=False):
                 trainer.train_embeddings(texts, labels)
 
 
 def _open(folder: Path, runtime: Runtime) -> Any:
     with loading(str(folder), "a sentence encoder"):
         return SentenceTransformer(
-            str(folder), device=str(runtime.device), local_files_only=True, trust_remote_code=False
+            str(folder),
+            device=str(runtime.device),
+            local_files_only=True,
+            trust_remote_code=False,
+            model_kwargs=dict(NO_KERNELS),
         )
 
 

@@ -37,7 +37,8 @@ class Ulmfit:
         self.stages = configured(suited, setup.settings)
         self.adapted: Backbone | None = None  # shared by all cells, given unlabelled text
         up_to_stage_2 = asdict(replace(self.stages, stage_3=Stages().stage_3))
-        origin = digest(digest_files(*self.files), up_to_stage_2)
+        repairs = self.general.check(setup.sample, true_name(self.source))
+        origin = digest(digest_files(*self.files), up_to_stage_2, *repairs)
         self.preparation = None if setup.unlabeled is None else origin
         self.fingerprint = digest(origin, asdict(self.stages.stage_3))
         self._perplexities = lru_cache(maxsize=1)(self._measure_perplexities)

@@ -14,6 +14,7 @@ with needing("cluster", "--scheduler"):
     from distributed import Client, get_worker
 
 SECONDS_TO_CONNECT = 5
+_BYTES_A_CELL = 8e9  # what an encoder of BERT's size can take
 
 
 class Cluster:
@@ -29,6 +30,12 @@ class Cluster:
         self.shared_files: dict[tuple[Path, ...], Any] = {}
         if not self.client.nthreads():
             progress.warn(f"{address} has no workers yet. The cells wait for one to join.")
+        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
+        if cramped := [str(w["name"]) for w in workers if 0 < w["memory_limit"] < _BYTES_A_CELL]:
+            progress.warn(
+                f"Dask may kill these workers, as it allows them under {_BYTES_A_CELL / 1e9:g} GB: "
+                f"{', '.join(cramped)}. Start them with --memory-limit 0."
+            )
 
     def __enter__(self) -> Self:
         return self

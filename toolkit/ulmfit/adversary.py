@@ -39,7 +39,10 @@ class Adversary(Callback):
         _, lengths = self.learn.xb
         real = torch.arange(vectors.shape[1], device=lengths.device) < lengths[:, None]
         reach = self.strength * (vectors.detach() * real[..., None]).norm(dim=(1, 2), keepdim=True)
-        self.nudge.shift = reach * F.normalize(vectors.grad.flatten(1), eps=1e-20).view_as(vectors)
+        # In fp16 the gradient can overflow. The step is then skipped, but a pass with NaN in it
+        # would stay in batch norm's statistics.
+        uphill = F.normalize(vectors.grad.flatten(1), eps=1e-20).nan_to_num(0, 0, 0)
+        self.nudge.shift = reach * uphill.view_as(vectors)
         # The Learner has just set this seed, so it repeats the first pass's dropout.
         torch.manual_seed(torch.initial_seed())
         try:

@@ -29,6 +29,9 @@ class Backbone(Protocol):
     def facts(self) -> dict[str, Any]:
         """After stage 2: `texts_read`, and its `rates`."""
 
+    def check(self, texts: Sequence[str], name: str) -> Sequence[str]:
+        """Refuse texts that it cannot read, and name the repairs that its tokenizer needed."""
+
     def suited(self, stages: Stages) -> Stages:
         """The settings, which were chosen for the bundled LSTM, as this model should have them."""
 

@@ -16,7 +16,7 @@ from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoModelForCausalLM, Auto
 from toolkit.encoders.folder import model_files, model_folder
 from toolkit.encoders.loading import load_config, load_network, loading
 from toolkit.encoders.shortcuts import cheapen_dropout, recompute_if_long
-from toolkit.encoders.tokenizer import AnyTokenizer, open_tokenizer
+from toolkit.encoders.tokenizer import AnyTokenizer, check_legible, open_tokenizer
 from toolkit.errors import InputError
 from toolkit.storage import digest_files, read_json, write_bytes, write_json
 from toolkit.training.batching import Epochs
@@ -57,7 +57,7 @@ class HubBackbone:
             masked &= not getattr(config, "is_decoder", False)
             if config.is_encoder_decoder:
                 raise InputError("it has both an encoder and a decoder")
-            tokenizer = open_tokenizer(folder, config)
+            tokenizer = open_tokenizer(folder, config, repair=True)
             if masked and tokenizer.mask_id is None:
                 raise InputError("its tokenizer has no mask token")
             torch.manual_seed(0)  # KoBERT comes without its head, which stage 2 then learns
@@ -128,6 +128,10 @@ class HubBackbone:
             output.weight = table.weight
         facts = {"texts_read": len(tokens) * bool(steps), "rates": rates}
         return replace(self, network=network, files=[], facts=facts)
+
+    def check(self, texts: Sequence[str], name: str) -> Sequence[str]:
+        check_legible(self.tokenizer, texts, name)
+        return self.tokenizer.repairs
 
     @property
     def pad_id(self) -> int:

@@ -52,6 +52,9 @@ class OwnBackbone:
     def facts(self) -> dict[str, Any]:
         return self.models[0].facts
 
+    def check(self, texts: Sequence[str], name: str) -> Sequence[str]:
+        return ()  # it reads bytes, or else takes the task's own words
+
     def suited(self, stages: Stages) -> Stages:
         lstm = self.models[0].shape.architecture == "lstm"
         return stages if lstm else stages.slowed(_DECODER_RATE)
