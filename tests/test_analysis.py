@@ -216,9 +216,11 @@ def test_scores_by_class_equal_scikit_learns():
 
 
 def test_a_suspect_is_wrong_in_one_way_for_every_model_and_confidently():
-    predicted = np.array([[1, 1, 1, 1, 0, 0], [1, 1, 2, 0, 0, 0]])
-    margins = np.array([[5, 0.1, 5, 5, 3, 4]] * 2)
-    assert suspects(np.zeros(6, int), predicted, margins).tolist() == [0]
+    predicted = np.array([[1, 1, 1, 1, *[0] * 40], [1, 1, 2, 0, *[0] * 40]])
+    margins, truth = np.array([[5, 0.1, 5, 5, *[3] * 40]] * 2), np.zeros(44, int)
+    assert suspects(truth, predicted, margins).tolist() == [0]
+    # Models that never find a class say nothing about its rows.
+    assert suspects(np.r_[2, truth[1:]], predicted, margins).tolist() == []
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,9 @@ from transformers import AutoModelForCausalLM, GPT2Config, GPT2LMHeadModel, GPT2
 
 import toolkit
 from toolkit import InputError
+from toolkit.cache import cache_folder
 from toolkit.methods import create_method
 from toolkit.methods.protocol import Setup
-from toolkit.storage import cache_folder
 from toolkit.training.tokens import Tokens, flipped
 from toolkit.ulmfit.backbone import open_backbone
 from toolkit.ulmfit.choice import ENGLISH, MULTILINGUAL, fitting_model
@@ -83,7 +83,7 @@ def test_every_backbone_learns_ships_and_lowers_its_perplexity(kind, request, en
     assert after < before
     model = toolkit.train(rows, "model", method="long", recipe="r.toml", **options)
     assert (model.predict(rows["text"])["prediction"] == rows["label"]).mean() > 0.8
-    assert np.isfinite(model.probabilities(["", "😀", "long text " * 400])).all()
+    assert np.isfinite(model.probabilities(["\ufffd", "😀", "long text " * 400])).all()
 
 
 def test_a_causal_models_perplexity_equals_transformers(tiny_gpt, english, fp32):

@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 import pickle
 import resource
@@ -17,9 +18,9 @@ from openpyxl import Workbook
 from run_folders import predictions
 
 import toolkit
-from toolkit import CellsFailed, InputError
+from toolkit import CellsFailed, InputError, cache
+from toolkit.cache import cache_folder
 from toolkit.methods import tfidf
-from toolkit.storage import cache_folder
 from toolkit.ulmfit import own_backbone
 
 PROGRAM = [sys.executable, "-m", "toolkit"]
@@ -48,7 +49,9 @@ def test_killed_and_stopped_runs_resume_to_the_unbroken_ones_predictions(terms, 
     assert not list(Path("broken").rglob(".partial-*"))
     cache_folder().rename("old-cache")
     assert command(f"{line} unbroken")[0] == 0
-    assert predictions(toolkit.Run("broken")).items() >= predictions(toolkit.Run("unbroken")).items()
+    assert (
+        predictions(toolkit.Run("broken")).items() >= predictions(toolkit.Run("unbroken")).items()
+    )
 
 
 @pytest.mark.parametrize("writes", [0, 2, 7, 8, 9])
@@ -174,6 +177,12 @@ def far_cell():
     return "far.xlsx", "1,048,576 rows by 16,384 columns"
 
 
+def sparse_objects():
+    objects = {f"r{row}": {f"{row}-{key}": 0 for key in range(1500)} for row in range(1500)}
+    Path("sparse.json").write_text(json.dumps(objects))
+    return "sparse.json", "over 2,000 fields"
+
+
 def endless_rows():
     with zipfile.ZipFile("rows.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("rows.csv", b"text,label\n" + b"a,b\n" * 20_000_000)
@@ -181,7 +190,7 @@ def endless_rows():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
-@pytest.mark.parametrize("make", [huge_line, far_cell, endless_rows])
+@pytest.mark.parametrize("make", [huge_line, far_cell, sparse_objects, endless_rows])
 def test_oversized_input_is_refused_under_a_cap(make):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
@@ -226,3 +235,50 @@ def test_korean_names_work_in_an_ascii_locale(terms):
         assert done.returncode == 0, done.stderr.decode()
     assert "등록일시," in done.stdout.decode()
     assert "내 실험/자료.csv" in Path("내 실험/run 1/report.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("cells/tfidf-5-0.json", "{"),
+        ("cells/tfidf-5-0.json", "[]"),
+        ("cells/._tfidf-5-0.json", "\0\5\26\7"),
+        ("failures/._tfidf-5-0.json", "\0\5\26\7"),
+        ("details/tfidf-5-0.json", "{"),
+        ("predictions/tfidf-5-0.csv", "text,label,prediction,margin\n"),
+        ("split/test.csv", ""),
+    ],
+)
+def test_a_damaged_or_stray_file_is_redone_or_skipped(sweep, name, content):
+    run = sweep(methods="tfidf", sizes="5")
+    sound, scores = predictions(run), run.scores
+    (run.folder / name).parent.mkdir(exist_ok=True)
+    (run.folder / name).write_text(content)
+    assert predictions(sweep(methods="tfidf", sizes="5")) == sound and run.scores.equals(scores)
+
+
+def test_a_cache_that_cannot_be_written_to_costs_only_time(sweep, monkeypatch, caplog):
+    Path("a file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("a file").absolute()))
+    assert len(sweep(methods="ulmfit", sizes="5").results) == 1 and "not cached" in caplog.text
+
+
+def test_the_cache_drops_the_entries_used_longest_ago(monkeypatch):
+    monkeypatch.setattr(cache, "MOST_BYTES", 25)
+    for age, name in enumerate("abcd", 1):
+        ((entry := cache_folder() / "stage2" / name).mkdir(parents=True))
+        (entry / "weights").write_bytes(bytes(10))
+        os.utime(entry, (0, time.time() - age * 10_000))
+    cache.cache_entry("stage2", "d")
+    assert sorted(path.name for path in cache_folder().glob("stage2/*")) == ["a", "d"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["a = " + "[" * 5000 + "]" * 5000, "a." * 50_000 + "a = 1", "a = " + "[" * 99 + "]" * 99],
+    ids=["lists", "dots", "shallower"],
+)
+def test_a_deeply_nested_recipe_is_refused(line):
+    Path("deep.toml").write_text(line)
+    with pytest.raises(InputError, match="levels deep"):
+        toolkit.run_recipe("deep.toml")

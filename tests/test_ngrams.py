@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 from toolkit.ngrams import counting
 from toolkit.ngrams.characters import CharacterGrams
 from toolkit.ngrams.features import Vocabulary, letters
-from toolkit.ngrams.linear import Blend, fit_linear
+from toolkit.ngrams.linear import Blend, SelfTraining
 from toolkit.ngrams.ridge import ridge
 
 
@@ -53,16 +53,18 @@ def test_ridge_equals_scikit_learns(terms):
 def test_pseudo_labels_teach_words_that_no_labelled_text_holds():
     texts, labels = ["good", "good!", "bad", "bad!"], np.array([0, 0, 1, 1])
     others, logits = ["good 최상"] * 5 + ["bad 엉망"] * 5, np.zeros((10, 2), np.float32)
-    alone = fit_linear(texts, labels, [], logits[:0], Blend())
+    alone = SelfTraining(texts, labels, [], logits[:0], Blend()).linear
     assert not alone.scores(["최상", "엉망"]).any()
-    taught = fit_linear(texts, labels, others, logits, Blend())
+    taught = SelfTraining(texts, labels, others, logits, Blend()).linear
     assert taught.scores(["최상", "엉망"]).argmax(1).tolist() == [0, 1]
 
     logits[:5, 1] = logits[5:, 0] = 9
-    overruled = fit_linear(texts, labels, others, logits, Blend())
+    overruled = SelfTraining(texts, labels, others, logits, Blend()).linear
     assert overruled.scores(["최상", "엉망"]).argmax(1).tolist() == [1, 0]
 
 
 def test_texts_that_share_nothing_still_fit():
-    linear = fit_linear(["a", "b"], np.arange(2), [], np.zeros((0, 2), np.float32), Blend())
+    linear = SelfTraining(
+        ["a", "b"], np.arange(2), [], np.zeros((0, 2), np.float32), Blend()
+    ).linear
     assert np.isfinite(linear.scores(["", "c"])).all()

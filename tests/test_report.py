@@ -83,7 +83,7 @@ def test_the_numbers_are_the_results_at_the_labels_really_used(run):
     assert report["answer"][0].startswith("Use ") and run.answer.startswith("Use ")
     before, after = report["methods"][1]["details"]["perplexity"]
     assert after < before
-    assert report["suspects"][0]["row"] == 1
+    assert report["suspects"][0]["row"] == 2
 
 
 def test_report_never_imports_torch_and_ends_with_the_answer(run):

@@ -1,7 +1,9 @@
 import io
 import json
+import os
 import pickle
 import shutil
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -102,7 +104,7 @@ def test_predict_keeps_order_and_columns_across_blocks(models, terms, command, m
     assert command(f"predict {model.folder} new.csv --out out.csv")[:2] == (0, "")
     out = pd.read_csv("out.csv", dtype=str, keep_default_na=False)
     assert list(out) == ["id", "용어", "input_prediction", "메모", "prediction", "confidence"]
-    assert out.iloc[:, :4].to_numpy().tolist() == rows.to_numpy().tolist()
+    assert out.iloc[:, :4].to_numpy().tolist() == rows.replace("=1+1", "'=1+1").to_numpy().tolist()
     alone = [model.predict([text])["prediction"].item() if text else "" for text in texts]
     assert out["prediction"].tolist() == alone
 
@@ -125,11 +127,12 @@ def test_predict_takes_standard_input_or_one_text(models, command, monkeypatch):
 
 
 def test_a_failed_prediction_leaves_the_old_file(models):
-    Path("out.csv").write_text("old")
+    toolkit.predict(models["tfidf"], text="old", out="out.csv")
+    old = Path("out.csv").read_bytes()
     Path("bad.jsonl").write_text('{"text": "가"}\n{"text": [1]}\n', "utf-8")
-    with pytest.raises(InputError):
+    with pytest.raises(InputError, match="holds a list"):
         toolkit.predict(models["tfidf"], "bad.jsonl", out="out.csv")
-    assert Path("out.csv").read_text() == "old"
+    assert Path("out.csv").read_bytes() == old
 
 
 @pytest.mark.parametrize("name", ["ulmfit", "baseline"])
@@ -204,3 +207,25 @@ def test_the_estimator_works_in_scikit_learn(terms, tiny_lm):
     assert set(fitted.predict(terms["text"])) == {0, 5, 10}
     again = pickle.loads(pickle.dumps(fitted))
     np.testing.assert_array_equal(again.predict_proba(TEXTS), fitted.predict_proba(TEXTS))
+
+
+def test_a_decoder_is_refused_by_export_and_leaves_nothing(decoder, terms):
+    toolkit.train(terms, "model", lm=decoder, test=terms[::9], epochs=1)
+    with pytest.raises(InputError, match="no ONNX form"):
+        toolkit.export("model", "onnx")
+    assert not Path("onnx").exists()
+
+
+def test_onnxruntime_is_loaded_with_its_telemetry_off():
+    script = """
+import os, sys
+class Watch:
+    def find_spec(name, *_):
+        if name == "onnxruntime":
+            print(os.environ.get("ORT_DISABLE_TELEMETRY"), flush=True)
+            os._exit(0)
+sys.meta_path.insert(0, Watch)
+import toolkit.shipping.onnx
+"""
+    unset = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
+    assert subprocess.check_output([sys.executable, "-c", script], env=unset).strip() == b"1"

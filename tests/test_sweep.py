@@ -8,10 +8,11 @@ from run_folders import predictions, table
 from sklearn.metrics import accuracy_score, f1_score
 
 from toolkit import InputError, Run
+from toolkit.cache import cache_folder
 from toolkit.data.draws import Draws
 from toolkit.methods import create_method
 from toolkit.methods.protocol import Examples, Setup
-from toolkit.storage import cache_folder, claim_folder
+from toolkit.storage import claim_folder
 from toolkit.sweep import inputs, worker
 from toolkit.training.runtime import select_runtime
 from toolkit.ulmfit import own_backbone
@@ -205,7 +206,10 @@ def test_someone_elses_folder_is_left_alone(sweep, name):
 
 
 def test_a_folder_in_use_is_refused(sweep):
-    with claim_folder(Path("run"), "run.json"), pytest.raises(InputError, match="Another process"):
+    with (
+        claim_folder(Path("run"), "run.json", "hashes"),
+        pytest.raises(InputError, match="Another process"),
+    ):
         sweep(methods="tfidf")
 
 

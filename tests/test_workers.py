@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -46,9 +47,11 @@ def dask(tmp_path):
     """A scheduler and two workers, each with a folder and a cache of its own."""
     address, started = f"tcp://127.0.0.1:{free_port()}", {}
     local = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
+    manual = (Path(__file__).parents[1] / "docs" / "gpu.md").read_text("utf-8")
+    documented = re.search(r"dask worker \S+ (.*)", manual)[1]
     lines = {"scheduler": f"scheduler --port {address.rpartition(':')[2]} {local}"}
     for name in ("one", "two"):
-        lines[name] = f"worker {address} --name {name} --no-nanny --nthreads 1 {local}"
+        lines[name] = f"worker {address} --name {name} {documented} {local}"
     with ExitStack() as stack:
         for name, line in lines.items():
             (home := tmp_path / name).mkdir()
@@ -69,6 +72,10 @@ def dask(tmp_path):
 def test_a_cluster_gives_the_local_predictions_though_a_worker_is_killed(
     sweep, one_thread, dask, tiny_lm, tiny_bert
 ):
+    # Dask's nanny is what sets the threads of torch to one.
+    workers = dask.client.scheduler_info()["workers"].values()
+    assert [(worker["memory_limit"], worker["nanny"]) for worker in workers] == [(0, None)] * 2
+
     def kill_one_at_work():
         while not list(Path().glob("cluster/cells/ulmfit-*.json")):
             time.sleep(0.01)

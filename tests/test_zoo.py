@@ -85,3 +85,8 @@ def test_albert_with_a_bare_word_list_is_a_baseline(sweep, tiny_bert):
     assert run.results["macro_f1"].iloc[-1] > 0.65
     page = toolkit.write_report(run, format="md")[0].read_text("utf-8")
     assert "200 to 500" in page and "PAC-Bayes term" in page
+
+
+def test_the_bilstm_on_fasttext_learns_texts_of_one_word(terms):
+    options = {"methods": "bilstm-fasttext", "sizes": "all", "seeds": 1, "epochs": 8}
+    assert toolkit.run_recipe(data=terms, **options).results["macro_f1"].item() > 0.8

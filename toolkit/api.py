@@ -32,7 +32,7 @@ def run_recipe(recipe: str | Path = "ulmfit", **options: Unpack[SweepOptions]) -
     resolved, frames = _resolve(recipe, options)
     inputs = load_inputs(resolved, frames)
     run = Run(out or Path("runs", f"{resolved.name}-{inputs.name}"))
-    sweep(resolved, inputs, run, report=lambda: write_report(run))
+    sweep(resolved, inputs, run, report=lambda: _refresh_reports(run))
     return run
 
 
@@ -60,9 +60,24 @@ def write_report(
     from toolkit.report.exports import write_reports
 
     run = run if isinstance(run, Run) else Run(run)
-    say = run.read(lang=lang, metric=metric, plateau=plateau, target=target)
-    formats = format.split(",") if isinstance(format, str) else format
-    return write_reports(say.findings, say.words, (name.strip().lower() for name in formats))
+    options = {"lang": lang, "metric": metric, "plateau": plateau, "target": target}
+    given = format.split(",") if isinstance(format, str) else format
+    say, formats = run.read(**options), [name.strip().lower() for name in given]
+    paths = write_reports(say.findings, say.words, formats)
+    run.remember_exports(dict.fromkeys(formats, options))
+    return paths
+
+
+def _refresh_reports(run: Run) -> None:
+    """The page under the run's options, and each other format as it was last asked for."""
+    from toolkit.report.exports import FORMATS, write_reports
+
+    asked: dict[str, dict[str, Any]] = run.exports | {"html": {}}
+    for name in FORMATS:
+        if name == "html" or run.report.with_suffix(f".{name}").exists():
+            say = run.read(**asked.get(name, {}))
+            if say.findings.curves or name not in ("png", "svg"):
+                write_reports(say.findings, say.words, [name])
 
 
 def train(
@@ -73,25 +88,28 @@ def train(
     size: int | None = None,
     seed: int = 0,
     recipe: str | Path = "ulmfit",
+    test: Source | None = None,
     **options: Unpack[TrainingOptions],
 ) -> "Model":
     """Fit one classifier on all the labels, or on `size` of each class, and save it in `out`.
 
-    `method` may be a variant of the `recipe`.
+    `method` may be a variant of the `recipe`. With `test`, the model card has the score on it.
     """
     if seed < 0 or (size is not None and size < 1):
         raise InputError("--size starts at 1, and --seed at 0. Raise the one that is lower.")
-    given = {**options, "data": data, "methods": [method], "sizes": [size or "all"]}
+    given = {**options, "data": data, "test": test, "methods": [method], "sizes": [size or "all"]}
     resolved, frames = _resolve(recipe, given)
     if options.get("baseline") and resolved.variant(method).method not in _WITH_ENCODER:
         raise InputError("--baseline names an encoder to fine-tune. Add --method baseline.")
-    resolved = resolved.model_copy(update={"test": None, "folds": None})
-    inputs = load_inputs(resolved, frames, with_test=False)
+    resolved = resolved.model_copy(
+        update={"folds": None} | ({"test": None} if test is None else {})
+    )
+    inputs = load_inputs(resolved, frames, with_test=test is not None)
 
     from toolkit.shipping.model import Model
     from toolkit.shipping.train import train_into
 
-    train_into(Path(out).expanduser(), resolved, inputs, seed)
+    train_into(Path(out).expanduser(), resolved, frames, inputs, seed)
     return Model(out, resolved.device)
 
 
@@ -111,17 +129,18 @@ def predict(
     """
     if (source is None) == (text is None):
         raise InputError("Give a file, - for standard input, or --text, and only one of them.")
+    from toolkit.shipping import output
     from toolkit.shipping import predict as rows
     from toolkit.shipping.model import Model
 
     source = pd.DataFrame({"text": [from_system(text or "")]}) if source is None else source
     if out is not None:
-        rows.check_target(str(out), source)
+        output.check_target(str(out), source)
     model = model if isinstance(model, Model) else Model(model, device)
     with rows.predicted_rows(model, source, text_column and from_system(text_column)) as predicted:
         if out is None:
             return rows.as_frame(predicted, source)
-        rows.write(predicted, str(out))
+        output.write(predicted, str(out))
     return None
 
 

@@ -12,6 +12,10 @@ class HubBusy(ConnectionError):
     """The hub has failed for now. That is no reason to take another model."""
 
 
+class FailedToTrain(RuntimeError):
+    """A model has not learnt even its own rows, so its score says nothing of its method."""
+
+
 class CellsFailed(RuntimeError):
     """A sweep has ended without some of its cells. The others are saved and reported."""
 

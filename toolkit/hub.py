@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import httpx2
@@ -55,10 +56,14 @@ def download(
     """
 
     def cached() -> Path | None:
-        patterns = {"allow_patterns": list(files), "ignore_patterns": None if nested else "*/*"}
         try:
             folder = snapshot_download(
-                repository, repo_type=kind, revision=revision, local_files_only=True, **patterns
+                repository,
+                repo_type=kind,
+                revision=revision,
+                local_files_only=True,
+                allow_patterns=list(files),
+                ignore_patterns=None if nested else "*/*",
             )
         except (LocalEntryNotFoundError, HFValidationError):
             return None
@@ -68,7 +73,7 @@ def download(
     for pause in SECONDS_BEFORE_ATTEMPTS:
         time.sleep(pause)
         try:
-            found = HfApi().repo_info(
+            found: Any = HfApi().repo_info(
                 repository, repo_type=kind, revision=revision, timeout=SECONDS_TO_ANSWER
             )
             answered = True

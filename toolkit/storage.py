@@ -1,22 +1,28 @@
-"""Writes that are whole or absent, content hashes and the cache folder."""
+"""Writes that are whole or absent, folders that are ours, and content hashes."""
 
 import errno
 import hashlib
 import json
 import os
+import platform
+import re
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
 from filelock import FileLock, Timeout
-from platformdirs import user_cache_path
 
 from toolkit.errors import InputError
+from toolkit.system import from_system
 
 _PARTIAL = ".partial-"
+_SCRATCH_NAME = re.compile(r"\.partial-(?:([0-9a-f]{20})-(\d+)-)?[0-9a-f]{32}")
+_SECONDS_UNTIL_ABANDONED = 24 * 3600
 _LOCK = ".lock"
 
 
@@ -24,7 +30,9 @@ _LOCK = ".lock"
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `target` once it is complete."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f"{_PARTIAL}{uuid.uuid4().hex}")
+    remove_abandoned(target.parent)
+    writer = f"{digest(platform.node())}-{os.getpid()}"
+    scratch = target.with_name(f"{_PARTIAL}{writer}-{uuid.uuid4().hex}")
     try:
         yield scratch
         with scratch.open("rb+") as written:  # or a power cut could leave the new name empty
@@ -40,14 +48,23 @@ def atomic(target: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def remove_abandoned(folder: Path) -> None:
+    """The scratch files of killed processes. Those from another machine are judged by their age."""
+    for path in folder.glob(f"{_PARTIAL}*"):
+        if name := _SCRATCH_NAME.fullmatch(path.name):
+            with suppress(OSError):
+                dead = name[1] == digest(platform.node()) and not psutil.pid_exists(int(name[2]))
+                if dead or time.time() - path.stat().st_mtime > _SECONDS_UNTIL_ABANDONED:
+                    path.unlink()
+
+
 def write_bytes(target: Path, content: bytes) -> None:
     with atomic(target) as scratch:
         scratch.write_bytes(content)
 
 
 def write_text(target: Path, text: str) -> None:
-    # A path from an ASCII locale holds its UTF-8 bytes undecoded.
-    write_bytes(target, text.encode(errors="surrogateescape"))
+    write_bytes(target, from_system(text).encode())
 
 
 def write_json(target: Path, content: Any) -> None:
@@ -57,7 +74,7 @@ def write_json(target: Path, content: Any) -> None:
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes().decode(errors="replace"))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is damaged ({error}). Restore it, or start anew.") from error
 
 
@@ -88,18 +105,24 @@ def files_under(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("[!.]*") if path.is_file())
 
 
-def cache_folder() -> Path:
-    return user_cache_path("toolkit", appauthor=False)
+def _is_marker(path: Path, key: str) -> bool:
+    """By its content, as the user may have a file of that name."""
+    try:
+        content = read_json(path)
+    except (OSError, InputError):
+        return False
+    return isinstance(content, dict) and isinstance(content.get(key), str | dict)
 
 
 @contextmanager
-def claim_folder(folder: Path, marker: str) -> Iterator[None]:
-    """Hold `folder` for this process. It must be new, empty, or ours: one that holds `marker`."""
+def claim_folder(folder: Path, marker: str, key: str) -> Iterator[None]:
+    """Hold `folder` for this process. It must be new, empty, or have our `marker` with `key`."""
     new = not folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        names = [path.name for path in folder.iterdir()]
-        if marker not in names and any(not name.startswith((_PARTIAL, _LOCK)) for name in names):
+        names = [path.name for path in folder.iterdir() if path.name != _LOCK]
+        empty = all(name.startswith(_PARTIAL) for name in names)
+        if not (empty or _is_marker(folder / marker, key)):
             raise InputError(f"{folder} holds other files. Choose a new or empty folder for --out.")
         lock = FileLock(folder / _LOCK).acquire(blocking=False)
     except Timeout as error:

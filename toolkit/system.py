@@ -3,7 +3,15 @@
 
 def from_system(text: str) -> str:
     """A file name or an argument. Python leaves UTF-8 bytes undecoded in an ASCII locale."""
-    return text.encode(errors="surrogateescape").decode(errors="replace")
+    try:
+        return text.encode(errors="surrogateescape").decode(errors="replace")
+    except UnicodeEncodeError:
+        return well_formed(text)
+
+
+def well_formed(text: str) -> str:
+    """JSON and Python can hold half of an emoji, which no tokenizer and no file takes."""
+    return text.encode(errors="replace").decode()
 
 
 def printable(text: str) -> str:

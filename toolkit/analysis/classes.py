@@ -10,6 +10,7 @@ from toolkit.analysis.scores import Codes, Floats, Members, marked
 
 MOST_SUSPECTS, MOST_TO_LABEL = 20, 5
 LEAST_CONFIDENCE = 0.25  # a margin's rank among all of that model's
+LEAST_AGREEMENT, LEAST_RECALL = 0.85, 0.5
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,20 @@ def by_class(
     return ByClass(scores, named, weak["label"].head(MOST_TO_LABEL).tolist())
 
 
-def suspects(truth: Codes, predicted: Codes, margins: Floats) -> Codes:
-    """The test rows to which every model gives the same other label, the surest first."""
-    agreed = (predicted == predicted[0]).all(0) & (predicted[0] != truth)
+def suspects(truth: Codes, predicted: Codes, margins: Floats) -> Codes | None:
+    """The test rows to which every model gives the same other label, the surest first.
+
+    Models are believed only as far down their confidence as they mostly agree with the labels, and
+    only about a label that they can find. None says that they cannot be believed at all.
+    """
     confidence = pd.DataFrame(margins).T.rank(pct=True).mean(axis=1).to_numpy()
-    rows = np.flatnonzero(agreed & (confidence >= LEAST_CONFIDENCE))
-    return np.asarray(rows[np.argsort(-confidence[rows], kind="stable")])
+    rows = np.flatnonzero((predicted == predicted[0]).all(0) & (confidence >= LEAST_CONFIDENCE))
+    rows = rows[np.argsort(-confidence[rows], kind="stable")]
+    right = predicted[0, rows] == truth[rows]
+    # As if two more rows had been wrong, or a few lucky ones would pass for proof.
+    believed = np.flatnonzero(right.cumsum() / (np.arange(len(rows)) + 3) >= LEAST_AGREEMENT)
+    if len(predicted) < 2 or not len(believed):
+        return None
+    recall = pd.Series((predicted == truth).mean(0)).groupby(truth).transform("mean").to_numpy()
+    wrong = rows[: believed[-1] + 1][~right[: believed[-1] + 1]]
+    return np.asarray(wrong[recall[wrong] >= LEAST_RECALL])

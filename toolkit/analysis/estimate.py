@@ -19,6 +19,7 @@ class Point:
     rows: int
     per_class: float
     scores: Mapping[int, Score]  # by seed
+    one_draw: bool = False  # it takes the whole pool, so its seeds all have the same rows
 
     @property
     def mean(self) -> float:
@@ -40,7 +41,7 @@ class Estimate:
     low: float
     high: float
     p: float  # of a value this far from 0, if the truth were 0
-    seeds: int
+    seeds: int  # with draws of their own
     seed_variance: float  # of one seed's value
     test_variance: float
 
@@ -71,12 +72,15 @@ def combine(terms: Sequence[tuple[float, Point]]) -> Estimate | None:
         # As if two more rows had disagreed, or a handful of rows could pass for proof.
         test_variance += 2 * (max(abs(weight) for weight, _ in terms) / len(influence)) ** 2
     assumed = sum(weight**2 * point.assumed_variance for weight, point in terms)
-    seed_variance = float(np.var(values, ddof=1)) if len(seeds) > 1 else assumed
+    draws, seed_variance = len(seeds), float(np.var(values, ddof=1)) if seeds[1:] else assumed
+    if seeds[1:] and (unseen := [w**2 * p.assumed_variance for w, p in terms if p.one_draw]):
+        # More seeds on the same rows show nothing of how another draw would do.
+        draws, seed_variance = 1, seed_variance / len(seeds) + sum(unseen)
 
-    value, parts = float(np.mean(values)), (seed_variance, test_variance, len(seeds))
+    value, parts = float(np.mean(values)), (seed_variance, test_variance, draws)
     (variance, freedom), reach = _pooled(*parts), reach_of(*parts)
     p = 2 * float(stdtr(freedom, -abs(value) / math.sqrt(variance))) if variance else 0.0
-    return Estimate(value, value - reach, value + reach, p, len(seeds), *parts[:2])
+    return Estimate(value, value - reach, value + reach, p, draws, *parts[:2])
 
 
 def difference(first: Point, second: Point) -> Estimate | None:

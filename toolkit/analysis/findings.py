@@ -16,9 +16,12 @@ from toolkit.analysis.plateau import Verdict, judge
 from toolkit.analysis.predictions import Predictions, whole_rounds
 from toolkit.analysis.scores import score
 from toolkit.analysis.theory import pac_bayes_gap
+from toolkit.data.draws import quotas
 from toolkit.data.labels import Classes
 from toolkit.methods import RULES_OF_THUMB
 from toolkit.sweep.folder import RunFolder
+
+SUSPECT_COLUMNS = ["row", "text", "label", "prediction"]
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,8 @@ class Findings:
         """`plateau` is in points; all scores are fractions."""
         self.run, self.metric, self.threshold, self.target = run, metric, plateau / 100, target
         self.manifest, self.cell_results = run.manifest, run.results
-        self.results, self._rounds = whole_rounds(
-            self.cell_results, self.manifest["recipe"]["folds"] or 1
-        )
+        self.folds: int = self.manifest["recipe"]["folds"] or 1
+        self.results, self._rounds = whole_rounds(self.cell_results, self.folds)
         counts = self.manifest["classes"]
         self.labels = pd.Index(list(counts), dtype=object)
         self.pool_rows = {label: n["pool"] for label, n in counts.items() if n["pool"]}
@@ -73,10 +75,26 @@ class Findings:
     @cached_property
     def _saved(self) -> Predictions:
         classes = Classes(list(self.labels), self.multiple)
-        return Predictions(self.run, self._rounds, self.test["label"], classes)
+        return Predictions(self.run, self._rounds, self.test, classes)
 
     def _cells_of(self, method: str, rows: int) -> pd.DataFrame:
         return self.results[(self.results["method"] == method) & (self.results["n_train"] == rows)]
+
+    def _takes_pool(self, cells: pd.DataFrame) -> bool:
+        first, results = self._rounds[cells.index[0]][0], self.cell_results
+        same = (results["size"] == first.size) & (results["seed"] == first.seed)
+        return bool(results["n_train"][same].max() == self.manifest["rows"]["pool"])
+
+    def class_rows(self, method: str, rows: int) -> pd.Series:
+        """What each class has in a point's draws; roughly so, with folds or several labels."""
+        size, pool = self._cells_of(method, rows)["size"].iloc[0], pd.Series(self.pool_rows)
+        return quotas(pool, size, self.manifest["recipe"]["draws"] == "proportional")
+
+    @cached_property
+    def uneven(self) -> bool:
+        """Whether a number of labels per class is only a mean, at some size."""
+        draws = self.results.drop_duplicates("n_train")[["method", "n_train"]].to_numpy()
+        return any(self.class_rows(*draw).nunique() > 1 for draw in draws)
 
     @property
     def curves(self) -> dict[str, Curve]:
@@ -93,7 +111,7 @@ class Findings:
                 seed: score(saved.truth, saved.predicted[row], metric, saved.members)
                 for row, seed in cells["seed"].items()
             }
-            point = Point(int(rows), self.per_class(rows), scores)
+            point = Point(int(rows), self.per_class(rows), scores, self._takes_pool(cells))
             curves.setdefault(method, Curve(method, model, [])).points.append(point)
         return curves
 
@@ -145,17 +163,28 @@ class Findings:
         cells = self._cells_of(curve.method, last.rows)
         reads_pool = self.manifest["recipe"]["unlabeled"] == "pool" and cells["n_unlabeled"].any()
         ran_out = reads_pool and 2 * last.rows > self.manifest["rows"]["pool"]
+        recipe, size = self.manifest["recipe"], cells["size"].iloc[0]
+        evened = self.manifest.get("equal_priors") and size != "all" and not self.multiple
+        short = self.class_rows(curve.method, last.rows).nunique() > 1
+        mix_moves = short and recipe["draws"] == "balanced" and not evened
+        saved = self._saved
         pair = curve.method, reference and reference.method
         distances = cells.get("weights_moved", pd.Series()).dropna()
         moved = float(distances.mean()) if len(distances) else None
         return OfMethod(
             curve.method,
             curve.model,
-            judge(curve, self.threshold, pool_ran_out=bool(ran_out)),
+            judge(curve, self.threshold, pool_ran_out=bool(ran_out), mix_moves=mix_moves),
             reach(curve, reference.points[-1]) if reference and curve is not reference else None,
             crossover([row for row in self.comparisons if (row.method, row.against) == pair]),
             need_for(curve, self.target) if self.target else None,
-            diagnose(cells, self._saved.truth, self._saved.predicted[cells.index], self.metric),
+            diagnose(
+                cells,
+                saved.truth,
+                saved.predicted[cells.index],
+                self.metric,
+                one_draw=last.one_draw,
+            ),
             self.run.details(self._rounds[cells.index[0]][0]),
             reach(curve, last, self.threshold).per_class if curve.points[1:] else None,
             RULES_OF_THUMB[self.manifest["methods"][curve.method]["method"]],
@@ -176,14 +205,20 @@ class Findings:
         return by_class(self.labels, saved.truth, saved.predicted[cells.index], saved.members)
 
     @cached_property
-    def suspects(self) -> pd.DataFrame:
-        """Judged by every method at its largest size. `row` counts the test set from 1."""
+    def suspects(self) -> pd.DataFrame | None:
+        """Judged by every method at its largest size. `row` is the place in the user's file."""
         largest = self.results.groupby("method")["n_train"].transform("max")
-        saved, chosen = self._saved, self.results["n_train"] == largest
-        predicted = saved.predicted[chosen]
-        rows = suspects(saved.truth, predicted, saved.margins[chosen])
-        # No model can give a label that it never saw, so those rows prove nothing.
-        unlearnt = saved.members @ ~self.labels.isin(self.pool_rows)
-        rows = rows[unlearnt[saved.truth[rows]] == 0][:MOST_SUSPECTS]
-        found = self.test.iloc[rows].assign(prediction=saved.names[predicted[0, rows]])
-        return found.assign(row=rows + 1)[["row", "text", "label", "prediction"]]
+        saved, chosen = self._saved, self.results[self.results["n_train"] == largest]
+        # Seeds on the same rows are no second opinion.
+        alone = chosen["method"].nunique() == 1 and self.in_focus.points[-1].one_draw
+        models = chosen.index[:1] if alone else chosen.index
+        if (rows := suspects(saved.truth, saved.predicted[models], saved.margins[models])) is None:
+            return None
+        rows = rows[:MOST_SUSPECTS]
+        found = self.test.iloc[rows].assign(
+            prediction=saved.names[saved.predicted[models[0], rows]]
+        )
+        places = None  # the built-in data has none, and older runs have not kept them
+        if self.manifest.get("test_unit"):
+            places = self.run.beside(self.test, ["split/places"], "place")["place"][rows].map(int)
+        return found.assign(row=places)[SUSPECT_COLUMNS]

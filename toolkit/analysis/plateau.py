@@ -7,9 +7,10 @@ from typing import Literal
 from toolkit.analysis.curves import Curve
 from toolkit.analysis.estimate import Estimate, combine, level_of, reach_of
 
-Trend = Literal["rising", "plateau", "falling", "ceiling", "pool", "unclear"]
+Trend = Literal["rising", "plateau", "falling", "ceiling", "pool", "unclear", "small_test", "mix"]
 LEAST_GROWTH = 1.4  # a step that adds fewer labels than this is no evidence either way
 _MOST_SEEDS = 30  # worth suggesting
+_NEAR = 0.02  # to 100%, at the low end of a score's interval
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,14 @@ class Verdict:
     test_rows_needed: int | None = None
 
 
-def judge(curve: Curve, threshold: float, *, pool_ran_out: bool = False) -> Verdict | None:
+def judge(
+    curve: Curve, threshold: float, *, pool_ran_out: bool = False, mix_moves: bool = False
+) -> Verdict | None:
     """Judge a curve's end, or return None if it is too short.
 
     A plateau is a gain per doubling within `threshold` either way whose interval rules out more.
-    A rise or a fall lies beyond the threshold, with an interval that rules out zero.
+    A rise or a fall lies beyond the threshold, with an interval that rules out zero. Where the
+    classes' shares change with the size (`mix_moves`), that alone can make a score fall.
     """
     last = curve.points[-1]
     earlier = [point for point in curve.points if point.rows * LEAST_GROWTH <= last.rows]
@@ -39,12 +43,13 @@ def judge(curve: Curve, threshold: float, *, pool_ran_out: bool = False) -> Verd
 
     flat = round(abs(gain.value), 9) <= threshold
     trend: Trend = "unclear"
-    if level_of(last).low > 1 - threshold:
+    lowest, top = level_of(last).low, 1 - min(threshold, _NEAR)
+    if lowest > top or (last.mean > top and lowest > 1 - _NEAR):
         trend = "ceiling"
     elif not flat and gain.high < 0:
-        trend = "falling"
+        trend = "mix" if mix_moves else "falling"
     elif not flat and gain.low > 0:
-        trend = "rising" if last.mean <= 1 - threshold else "ceiling"
+        trend = "rising" if last.mean <= top else "small_test"
     elif flat and pool_ran_out:
         trend = "pool"
     elif flat and gain.high <= threshold:
@@ -52,7 +57,7 @@ def judge(curve: Curve, threshold: float, *, pool_ran_out: bool = False) -> Verd
 
     step = combine([(1, last), (-1, curve.points[-2])])
     facts = (trend, earlier[-1].per_class, last.per_class, gain, step.value if step else math.nan)
-    if trend != "unclear":
+    if trend != "unclear" or last.one_draw:  # more seeds would not give it more draws
         return Verdict(*facts)
     # A gain right on the threshold could never be settled, so aim no finer than half of it.
     wanted = max(threshold - gain.value, threshold / 2) if flat else abs(gain.value)

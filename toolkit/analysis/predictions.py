@@ -30,22 +30,28 @@ class Predictions:
     """`predicted` and `margins` have a row for each round. Labels stand as places in `names`."""
 
     def __init__(
-        self, run: RunFolder, rounds: list[list[Cell]], labels: pd.Series, classes: Classes
+        self, run: RunFolder, rounds: list[list[Cell]], test: pd.DataFrame, classes: Classes
     ) -> None:
+        labels = test["label"]
         self.names = pd.Index(labels.unique() if classes.multiple else classes.names, dtype=object)
         self.truth: Codes = self.names.get_indexer(labels)
+        if not len(labels) or self.truth.min() < 0:
+            raise run.damaged("split/test")
         self.predicted: Codes = np.empty((len(rounds), len(labels)), np.int32)
         self.margins: Floats = np.empty(self.predicted.shape, np.float32)
         for row, cells in enumerate(rounds):
             files = [f"predictions/{cell.name}" for cell in cells]
-            saved = pd.concat([run.table(file, "prediction", "margin") for file in files])
+            saved = run.beside(test, files, "prediction", "margin")
             numbers, given = saved["prediction"].factorize()
             if classes.multiple:
                 self.names = self.names.append(pd.Index(given, dtype=object)).unique()
             codes = self.names.get_indexer(given)[numbers]
-            if len(codes) != len(labels) or codes.min() < 0:
-                raise run.damaged(" or ".join(files))
+            if codes.min() < 0:
+                raise run.damaged(".csv or ".join(files))
             self.predicted[row] = codes
-            self.margins[row] = saved["margin"].astype("float32[pyarrow]")
+            try:
+                self.margins[row] = saved["margin"].astype("float32[pyarrow]")
+            except ValueError as error:
+                raise run.damaged(".csv or ".join(files)) from error
         marks = classes.numbered(self.names) if classes.multiple else sparse.eye_array(len(classes))
         self.members: Members = sparse.csr_array(marks, dtype=float)

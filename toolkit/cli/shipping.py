@@ -9,6 +9,7 @@ import toolkit
 from toolkit.cli import options
 from toolkit.cli.options import option
 from toolkit.methods import METHODS
+from toolkit.system import printable
 
 
 def train(
@@ -17,6 +18,7 @@ def train(
     out: Annotated[str, option("DIR", "The model's folder.")],
     method: Annotated[str, option("NAME", f"Of {', '.join(METHODS)}. Default: ulmfit.")] = "ulmfit",
     size: Annotated[int | None, option("N", "Labels per class. Default: all.")] = None,
+    test: Annotated[str | None, option("FILE", "Rows to score the model on.")] = None,
     text_column: options.TextColumn = None,
     label_column: options.LabelColumn = None,
     time_column: options.TimeColumn = None,
@@ -45,11 +47,10 @@ def train(
 
     with progress.showing():
         model = toolkit.train(**context.params)
-    trial = model.record["held_out"]
-    print(
-        f"Macro-F1 {trial['macro_f1']:.1%} and accuracy {trial['accuracy']:.1%} on "
-        f"{trial['rows']:,} held-out rows. The model and its card are in {model.folder}"
-    )
+
+    from toolkit.shipping.card import measured
+
+    print(f"{measured(model.record)}\nThe model and its card are in {printable(str(model.folder))}")
 
 
 def predict(

@@ -1,6 +1,7 @@
 """Cells as text, and the names that people give their columns."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterable
 from typing import Any
@@ -17,6 +18,8 @@ CUSTOMARY = {
     "label": "label labels class category target topic intent sentiment "
     "라벨 레이블 분류 범주 카테고리 클래스 주제 의도 감정 감성 정답",
 }
+_CODE = re.compile(r"[\w./:+-]*\d[\w./:+-]*( [\d:.+]+)?", re.ASCII)
+_UNSEEN = ("Zs", "Zl", "Zp", "Cc", "Cf")
 
 
 def text_key(text: str) -> str:
@@ -45,6 +48,16 @@ def as_text(value: Any) -> str:
         return ""
     # A workbook has no integers, and one gap turns a DataFrame's into floats.
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def is_blank(text: str) -> bool:
+    """Whether it has nothing to see: only spaces, and marks such as the zero-width space."""
+    return all(unicodedata.category(character) in _UNSEEN for character in text)
+
+
+def is_code(text: str) -> bool:
+    """A number, an id, a date or an address."""
+    return is_number(text) or bool(_CODE.fullmatch(text))
 
 
 def is_number(text: str) -> bool:

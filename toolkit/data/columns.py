@@ -1,15 +1,13 @@
 """Which column holds the texts, and which the labels."""
 
-import re
 from collections.abc import Mapping, Sequence
 
-from toolkit.data.cells import Row, is_customary, is_number, text_key
+from toolkit.data.cells import Row, is_code, is_customary, text_key
 from toolkit.data.table import Table
 from toolkit.errors import InputError
 from toolkit.words import note
 
 Wanted = Mapping[str, str | None]  # "text" and perhaps other roles, each with a name or None
-_CODE = re.compile(r"[\w./:+-]*\d[\w./:+-]*( [\d:.+]+)?", re.ASCII)  # ids, dates and addresses
 
 
 def choose_columns(
@@ -66,7 +64,7 @@ def _fits(values: Sequence[str], role: str) -> bool:
     distinct = set(values)
     if role == "label":
         return 2 <= len(distinct) <= max(2, len(values) / 2) and len(distinct) < len(values)
-    prose = [text for text in distinct if not (is_number(text) or _CODE.fullmatch(text))]
+    prose = [text for text in distinct if not is_code(text)]
     return (
         2 * len(prose) > len(values) or 2 * sum(" " in text for text in prose) > len(distinct) > 50
     )

@@ -17,6 +17,11 @@ class Draws:
     pool: pd.DataFrame
     multiple: bool = False
     proportional: bool = False  # a size is then the mean over the classes
+    equal_priors: bool = True  # or a class that runs short counts for less, as in older runs
+
+    def is_balanced(self, size: Size) -> bool:
+        """Whether the draw is meant to give every class the same weight."""
+        return self.equal_priors and not self.proportional and size != "all"
 
     @cached_property
     def _numbered(self) -> tuple[NDArray[np.integer], pd.Index]:
@@ -25,13 +30,8 @@ class Draws:
         return numbers, names
 
     def quotas(self, size: Size) -> pd.Series:
-        """The rows that each class gives: at least one, and at most all it has."""
         numbers, names = self._numbered
-        counts = pd.Series(np.bincount(numbers), names)
-        if size == "all":
-            return counts
-        wanted = (counts * size / counts.mean()).round().clip(1) if self.proportional else size
-        return counts.clip(upper=wanted).astype(int)
+        return quotas(pd.Series(np.bincount(numbers), names), size, self.proportional)
 
     def __call__(self, size: Size, seed: int) -> pd.DataFrame:
         """For one seed, smaller draws lie within larger."""
@@ -44,6 +44,14 @@ class Draws:
 
     def rows(self, size: Size) -> int:
         return int(self.quotas(size).sum())
+
+
+def quotas(counts: pd.Series, size: Size, proportional: bool) -> pd.Series:
+    """The rows that each class gives: at least one, and at most all it has."""
+    if size == "all":
+        return counts
+    wanted = (counts * size / counts.mean()).round().clip(1) if proportional else size
+    return counts.clip(upper=wanted).astype(int)
 
 
 def distinct_sizes(

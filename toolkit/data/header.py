@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from toolkit.data.cells import Row, is_number, text_key
+from toolkit.data.cells import Row, is_code, is_number, text_key
 
 _HIGHEST_HEADER = 20  # rows from the top
 _LONGEST_NAME = 40
@@ -19,8 +19,11 @@ class Header:
     certain: bool
 
 
-def find_header(grid: Sequence[Row], known: set[str]) -> Header:
-    """`grid` is the start of a table, with some cell that is not blank."""
+def find_header(grid: Sequence[Row], known: set[str], *, wary: bool = False) -> Header:
+    """`grid` is the start of a table, with some cell that is not blank.
+
+    Where every row has to come out again it is `wary`, and a row in doubt is data.
+    """
     filled = [(place, cells) for place, (_, cells) in enumerate(grid) if _filled(cells)]
     width = Counter(len(cells) for _, cells in reversed(filled)).most_common(1)[0][0]
     usual = Counter(_filled(cells) for _, cells in filled).most_common(1)[0][0]
@@ -39,8 +42,13 @@ def find_header(grid: Sequence[Row], known: set[str]) -> Header:
     place, first = filled[titles]
     below = [cells for _, cells in filled[titles + 1 :] if cells != first]
     certain = names_in(first) > 0
-    if not (certain or _unlike(first, below)):
-        return Header([str(n + 1) for n in range(width)], place, titles, False, False)
+    if wary and len(first) > 1:
+        # A label such as 질문 is a column's name too, but a name does not recur in its column.
+        own = [cell for n, cell in enumerate(first) if cell not in _column(below, n)]
+        certain = names_in(own) > 0
+    if not (certain or (_unlike(first, below) and (not wary or _clearly_unlike(first, below)))):
+        start = (0, 0) if wary else (place, titles)
+        return Header([str(n + 1) for n in range(width)], *start, False, False)
     # R writes row numbers without a name over them.
     numbered = below and all(len(row) == len(first) + 1 and row[0].isdecimal() for row in below)
     names = [name.strip() for name in [*[""] * bool(numbered), *first]]
@@ -51,6 +59,21 @@ def _filled(cells: Sequence[str]) -> int:
     return sum(1 for cell in cells if cell.strip())
 
 
+def _column(rows: Sequence[Sequence[str]], place: int) -> list[str]:
+    return [row[place] for row in rows if place < len(row) and row[place].strip()]
+
+
+def _clearly_unlike(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """A word over a column of codes, or short names over texts that are nearly all longer."""
+    columns = [(name.strip(), _column(below, place)) for place, name in enumerate(first)]
+    coded = [name for name, column in columns if column and all(map(is_code, column))]
+    if any(coded):
+        return (first[0] == "0" and first[1] == "1") or not any(map(is_code, coded))
+    name, texts = max(columns, key=lambda pair: sum(map(len, pair[1])))
+    longer = sum(len(text) > len(name) for text in texts)
+    return bool(texts) and " " not in name and longer >= 0.95 * len(texts)
+
+
 def _unlike(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Whether a row of unfamiliar names stands out from the columns under it."""
     if [cell for cell in first if cell] == [str(n) for n in range(max(2, _filled(first)))]:
@@ -59,7 +82,7 @@ def _unlike(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         return False
     votes = []
     for place, name in enumerate(map(text_key, first)):
-        column = [text_key(row[place]) for row in below if place < len(row) and row[place].strip()]
+        column = list(map(text_key, _column(below, place)))
         if name and column and all(map(is_number, column)):
             votes.append(not is_number(name))
         elif name and column and (name in column or 2 * len(set(column)) <= len(column)):

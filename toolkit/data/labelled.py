@@ -8,11 +8,12 @@ import pandas as pd
 
 from toolkit.data import limits
 from toolkit.data.cells import text_key
-from toolkit.data.labels import SEPARATOR, each_label, looks_multiple, parts_of
+from toolkit.data.labels import SEPARATOR, each_label, looks_multiple, parts_of, type_of
 from toolkit.data.reading import Columns, read_columns
 from toolkit.data.table import Source
 from toolkit.data.times import as_times
 from toolkit.errors import InputError
+from toolkit.system import well_formed
 from toolkit.words import Note, note
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))
@@ -20,11 +21,14 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))
 
 @dataclass(frozen=True)
 class Labelled:
-    rows: pd.DataFrame  # text, label, and perhaps time and group
+    rows: pd.DataFrame  # text, label, its place in the user's file, and perhaps time and group
     test: pd.DataFrame | None = None
     notes: list[Note] = field(default_factory=list)
     text_column: str = "text"
     multiple: bool = False  # a label is then its classes in order, between commas
+    label_column: str = "label"
+    label_type: str = "str"
+    test_unit: str | None = None  # what the test rows' `place` counts: lines, rows or records
 
 
 def load_labelled(
@@ -80,15 +84,19 @@ def load_labelled(
         if group_column:  # a row without a group is in one by itself
             keys = frame["group"].map(text_key)
             frame["group"] = keys.where(keys != "", f"{name} " + frame.index.astype(str))
-        return frame.reset_index(drop=True)
+        return frame.assign(place=frame.index).reset_index(drop=True)
 
     tested = None if test_rows is None else tidy(test_rows, "test")
-    return Labelled(tidy(rows, "data"), tested, notes, read.names["text"], multiple)
+    names, unit = read.names, (rows if test_rows is None else test_rows).index.name
+    kind = "str" if multiple or str in read.label_types else type_of(classes.values())
+    return Labelled(
+        tidy(rows, "data"), tested, notes, names["text"], multiple, names["label"], kind, unit
+    )
 
 
 def composed(texts: Iterable[str]) -> list[str]:
     """Texts as methods get them: Hangul that macOS has decomposed is put together again."""
-    return [unicodedata.normalize("NFC", text).strip() for text in texts]
+    return [unicodedata.normalize("NFC", well_formed(text)).strip() for text in texts]
 
 
 def _scorable(test: Columns) -> pd.DataFrame:

@@ -1,7 +1,8 @@
 """Rows with one label, or with several in one cell, as arrays and back."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,7 +10,24 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from toolkit.data.cells import as_text
+
 SEPARATOR = ","
+TYPES: dict[str, Callable[[str], Any]] = {
+    "int": int,
+    "bool": "True".__eq__,
+    "float": float,
+    "str": str,
+}
+
+
+def type_of(names: Iterable[str]) -> str:
+    """The type that all of these classes can have without losing their spelling, as 01 would."""
+    for kind, parse in TYPES.items():
+        with suppress(ValueError):
+            if all(name in (str(parse(name)), as_text(parse(name))) for name in set(names)):
+                return kind
+    return "str"
 
 
 def parts_of(label: str) -> list[str]:

@@ -11,6 +11,7 @@ from toolkit.data.cells import Row, as_text
 from toolkit.data.columns import Wanted, choose_columns
 from toolkit.data.labels import SEPARATOR
 from toolkit.data.table import Source, Table, open_table
+from toolkit.system import well_formed
 from toolkit.words import Note, note
 
 _LISTS = (list, tuple, np.ndarray)
@@ -22,16 +23,20 @@ class Columns:
     rows: pd.DataFrame  # a column a role, indexed by the rows' numbers in the source
     names: dict[str, str]  # of each role's column in the source
     notes: list[Note]
+    label_types: set[type]  # of its cells in the source; none in delimited text, which has no types
 
 
 def read_columns(source: Source, wanted: Wanted, usual: Wanted | None = None) -> Columns:
     hints = [name or (usual or {}).get(role) for role, name in wanted.items()]
     numbers: list[int] = []
+    types: set[type] = set()
     picked: dict[str, list[str]] = {role: [] for role in wanted}
     with open_table(source, hints) as opened:
         sample, table = opened.peek()
         places, characters = choose_columns(table, sample, wanted, usual), 0
         for block in table.blocks:
+            if "label" in places and table.typed:
+                types |= {type(cells[places["label"]]) for _, cells in block}
             numbers += [number for number, _ in block]
             for role, place in places.items():
                 picked[role] += (texts := column_of(table, block, place, lists=role == "label"))
@@ -49,7 +54,7 @@ def read_columns(source: Source, wanted: Wanted, usual: Wanted | None = None) ->
     for key, left_out in (("empty_rows", blank), ("repeated_header", repeated)):
         if left_out.any():
             table.notes.append(note(key, count=int(left_out.sum())))
-    return Columns(table.name, rows[~(blank | repeated)], names, table.notes)
+    return Columns(table.name, rows[~(blank | repeated)], names, table.notes, types)
 
 
 def column_of(table: Table, block: Sequence[Row], place: int, *, lists: bool = False) -> list[str]:
@@ -61,5 +66,4 @@ def column_of(table: Table, block: Sequence[Row], place: int, *, lists: bool = F
     for (number, _), text in zip(block, texts, strict=True):
         if len(text) > limits.LONGEST_TEXT:
             raise limits.too_long(f"{table.unit} {number:,} of {table.name}")
-    # JSON can hold half of an emoji, which no tokenizer and no file takes.
-    return [text.encode(errors="replace").decode() for text in texts]
+    return list(map(well_formed, texts))

@@ -1,12 +1,12 @@
 """Sources that name their own columns: JSON, JSON Lines, Parquet and a folder for each class."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from toolkit.data import limits
-from toolkit.data.cells import Row
+from toolkit.data.cells import Row, is_customary
 from toolkit.data.corpus import reading
 from toolkit.data.delimited import encoding_of, lines_of
 from toolkit.data.files import File
@@ -15,9 +15,10 @@ from toolkit.system import from_system
 from toolkit.words import Note, note
 
 Records = tuple[list[str], Iterable[Row]]
+_ROW_LISTS = {"data", "items", "rows", "records", "results", "documents"}
 
 
-def read_json(file: File) -> Records:
+def read_json(file: File, wanted: Sequence[str | None]) -> Records:
     """One document or one to a line, whatever the file is called."""
     if file.suffix in (".jsonl", ".ndjson"):
         return _from_items(lambda: _json_lines(file), file.name)
@@ -30,7 +31,7 @@ def read_json(file: File) -> Records:
         if getattr(error, "msg", "") == "Extra data":
             return _from_items(lambda: _json_lines(file), file.name)
         raise InputError(f"{file.name} is not valid JSON ({error}). Correct that.") from error
-    items = _items_of(document, file.name)
+    items = [document] if _is_one_row(document, wanted) else _items_of(document, file.name)
     return _from_items(lambda: enumerate(items, 1), file.name)
 
 
@@ -41,6 +42,17 @@ def _json_lines(file: File) -> Iterator[tuple[int, Any]]:
                 yield number, json.loads(line, strict=False)
         except (ValueError, RecursionError) as error:
             raise InputError(f"Line {number} of {file.name} is not JSON. Correct it.") from error
+
+
+def _is_one_row(document: Any, wanted: Sequence[str | None]) -> bool:
+    """An object with a text of its own, whose lists are then fields and not the rows."""
+    if len(wanted) > 1 or not isinstance(document, dict):
+        return False
+    texts = [name for name, value in document.items() if isinstance(value, str)]
+    if {wanted[0], "text"}.intersection(texts):
+        return True
+    # An API's answer has a title or a message too.
+    return any(is_customary(name, "text") for name in texts) and _ROW_LISTS.isdisjoint(document)
 
 
 def _items_of(document: Any, name: str) -> list[Any]:
@@ -61,9 +73,10 @@ def _items_of(document: Any, name: str) -> list[Any]:
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     if not all(isinstance(value, dict) for value in values):
         return [document]
-    if len(values) > len(values[0]):  # rows by their index, and not columns by their name
-        return values
     keys = dict.fromkeys(key for column in values for key in column)
+    # Rows by their index, and not columns by their name. Columns have their keys in common.
+    if len(values) > len(values[0]) or len(keys) * len(values) > 10 * sum(map(len, values)):
+        return values
     return [{field: column.get(key) for field, column in document.items()} for key in keys]
 
 

@@ -21,6 +21,7 @@ class Split:
     test: pd.DataFrame
     classes: Classes  # those of the pool
     notes: list[Note]
+    test_places: list[int]  # of the test rows in the user's file; none for the built-in data
 
     @property
     def parts(self) -> dict[str, pd.DataFrame]:
@@ -55,6 +56,14 @@ def make_folds(labelled: Labelled, folds: int) -> list[Split]:
         splits.append(_split(rest, part, rows[fold == number], labelled, notes))
     _compare_classes(splits[0], rows[fold != NEVER_TESTED], notes)
     return splits
+
+
+def outside_test(labelled: Labelled) -> pd.DataFrame:
+    """All the rows that a model may learn from if it is to be scored on the user's test set."""
+    rows = labelled.rows
+    if labelled.test is not None:
+        rows = _apart_from(_keyed(labelled.test), _keyed(rows), [])
+    return rows[_COLUMNS]
 
 
 def _keyed(rows: pd.DataFrame) -> pd.DataFrame:
@@ -96,8 +105,9 @@ def _split(
     if validation.empty:
         raise _too_few(rows)
     classes = _check_classes(pool, labelled.multiple, "What is left to learn from")
+    places = list(test.get("place", ()))
     pool, validation, test = (p[_COLUMNS].reset_index(drop=True) for p in (pool, validation, test))
-    return Split(pool, validation, test, classes, notes)
+    return Split(pool, validation, test, classes, notes, places)
 
 
 def _too_few(rows: pd.DataFrame) -> InputError:

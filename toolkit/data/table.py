@@ -1,5 +1,7 @@
 """The one reader of tables, behind every command."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,7 +12,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from toolkit.data import delimited, limits, records
-from toolkit.data.cells import Row, known_names, text_key
+from toolkit.data.cells import Row, as_text, is_code, known_names, text_key
 from toolkit.data.files import STANDARD_INPUT, File, plain_file
 from toolkit.data.header import Header, find_header
 from toolkit.errors import InputError
@@ -18,6 +20,9 @@ from toolkit.words import Note, note
 
 Source: TypeAlias = str | Path | pd.DataFrame
 _BLOCK_ROWS, _BLOCK_CHARACTERS = 20_000, 8_000_000
+# An object, a list of objects, or a list of strings or of lists of them; but not `["속보"] ...`.
+_JSON = re.compile(rb'(\[\s*)?\{\s*"|(\[\s*){1,2}"([^"\\\n]|\\.)*+"\s*(,|\]\s*\Z)')
+_IN_PROSE = re.compile(r"[,;|] |\d,\d{3}(?!\d)")
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Table:
     blocks: Iterator[list[Row]]  # every row is as wide as the header
     notes: list[Note] = field(default_factory=list)  # whole once the blocks are used up
     unit: str = "row"  # what a row's number counts
+    typed: bool = True  # or else every cell is text
 
     def peek(self) -> tuple[list[Row], "Table"]:
         """The first block, and the table with that block still in it."""
@@ -48,26 +54,27 @@ def open_table(
         yield Table("the DataFrame", [str(name) for name in source.columns], _in_blocks(rows))
     elif str(source) != STANDARD_INPUT and Path(source).expanduser().is_dir():
         header, texts = records.read_class_folders(Path(source).expanduser(), notes)
-        yield Table(str(source), header, _in_blocks(texts), notes, "file")
+        yield Table(str(source), header, _in_blocks(texts), notes, "file", typed=False)
     else:
         with plain_file(str(source), limited=limited) as file:
             yield _read_file(file, wanted, notes)
 
 
 def _read_file(file: File, wanted: Sequence[str | None], notes: list[Note]) -> Table:
-    start = file.start(64)
+    start = file.start(1 << 16)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{file.name} is an old or locked Office file. Save it as xlsx or CSV.")
     if start.startswith(b"PK\x03\x04"):
         from toolkit.data.workbook import read_sheet
 
         blocks = _in_blocks(read_sheet(file, wanted, notes))
-        found, blocks = _under_header(blocks, known_names(wanted), file.name, notes)
+        found, blocks = _under_header(blocks, wanted, file.name, notes)
         return Table(file.name, found.names, blocks, notes)
+    opening = start.removeprefix(b"\xef\xbb\xbf").lstrip()
     if start.startswith(b"PAR1"):
         header, rows = records.read_parquet(file)
-    elif file.suffix in (".json", ".jsonl", ".ndjson") or start.startswith((b'{"', b'[{"')):
-        header, rows = records.read_json(file)
+    elif file.suffix in (".json", ".jsonl", ".ndjson") or _JSON.match(opening):
+        header, rows = records.read_json(file, wanted)
     else:
         return _read_text(file, wanted, notes)
     return Table(file.name, header, _in_blocks(rows), notes, "record")
@@ -85,33 +92,52 @@ def _read_text(file: File, wanted: Sequence[str | None], notes: list[Note]) -> T
         by_position = (wanted[0] or "").isdecimal()
         # A lone 제목 at the top of a list of texts is one of them.
         headed = known.intersection(names) if names[1:] else {"text", text_key(wanted[0] or "text")}
-        if not (file.suffix in (".csv", ".tsv") or by_position or headed.intersection(names)):
+        declared = file.suffix in (".csv", ".tsv") or by_position or headed.intersection(names)
+        if not (declared or _is_table(sample, separator, known)):
             texts = ((number, [line.rstrip("\r\n")]) for number, line in enumerate(lines, 1))
             return Table(file.name, ["text"], _in_blocks(texts), notes, "line")
 
     parser = delimited.Parser(separator)
-    rows = (row for row in parser.rows(lines) if row[1])
-    header, blocks = _under_header(_in_blocks(rows), known, file.name, notes)
+    # In a table of one column, a blank line is a row whose cell is empty.
+    rows = (row for row in parser.rows(lines) if row[1] or len(wanted) == 1)
+    header, blocks = _under_header(_in_blocks(rows), wanted, file.name, notes)
 
     def mended() -> Iterator[list[Row]]:
         width, rejoined = len(header.names), 0
         for block in blocks:
+            block = [row for row in block if row[1] or width == 1]
             delimited.check_quotes(block, separator, file.name)
             rejoined += delimited.rejoin(block, width, separator, file.name)
             yield [(number, (cells + [""] * width)[:width]) for number, cells in block]
         if count := rejoined + parser.literal_lines:
             notes.append(note("literal_lines", count=count))
 
-    return Table(file.name, header.names, mended(), notes, "line")
+    return Table(file.name, header.names, mended(), notes, "line", typed=False)
+
+
+def _is_table(lines: Sequence[str], separator: str, known: set[str]) -> bool:
+    """Whether lines with no familiar header are rows, and not texts that hold a separator."""
+    rows = [row for row in delimited.Parser(separator).rows(lines) if "".join(row[1]).strip()]
+    width, count = Counter(len(cells) for _, cells in rows).most_common(1)[0] if rows else (0, 0)
+    if width == 1 or count <= 0.8 * len(rows):
+        return False
+    if separator == "\t":
+        return True
+    if len(rows) == 1 or sum(bool(_IN_PROSE.search(line)) for line in lines) >= count:
+        return False
+    columns = zip(*(cells for _, cells in rows if len(cells) == width), strict=True)
+    coded = any(all(map(is_code, column)) for column in columns)
+    return coded or count >= 10 or find_header(rows, known, wary=True).present
 
 
 def _under_header(
-    blocks: Iterator[list[Row]], known: set[str], name: str, notes: list[Note]
+    blocks: Iterator[list[Row]], wanted: Sequence[str | None], name: str, notes: list[Note]
 ) -> tuple[Header, Iterator[list[Row]]]:
     first = next(blocks, [])
-    if not any(cell.strip() for _, cells in first for cell in cells):
+    grid = [(number, list(map(as_text, cells))) for number, cells in first]
+    if not any(cell.strip() for _, cells in grid for cell in cells):
         raise InputError(f"{name} is empty. It needs rows of text.")
-    header = find_header(first, known)
+    header = find_header(grid, known_names(wanted), wary=len(wanted) == 1)
     if len(header.names) > limits.MOST_COLUMNS:
         raise InputError(f"{name} has over {limits.MOST_COLUMNS:,} columns. Save fewer.")
     if header.titles:

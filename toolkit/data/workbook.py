@@ -4,6 +4,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -36,7 +37,14 @@ def _rows(book: CalamineWorkbook, name: str) -> Iterator[Row]:
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     cells = sheet.to_python()
     first = sheet.start[0] + 1 if sheet.start else 1
-    return ((number, [as_text(cell) for cell in row]) for number, row in enumerate(cells, first))
+    return ((number, list(map(_value, row))) for number, row in enumerate(cells, first))
+
+
+def _value(cell: Any) -> Any:
+    """A workbook has no integers, and an empty cell comes as an empty text."""
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)
+    return None if cell == "" else cell
 
 
 def _choose(
@@ -54,8 +62,8 @@ def _choose(
     given = {text_key(name) for name in wanted if name}
 
     def holding(keys: set[str], least: int) -> list[str]:
-        def holds(cells: list[str]) -> bool:
-            return len(keys.intersection(map(text_key, cells))) >= least
+        def holds(cells: list[Any]) -> bool:
+            return len(keys.intersection(text_key(as_text(cell)) for cell in cells)) >= least
 
         return [name for name, top in tops.items() if least and any(map(holds, top))]
 

@@ -13,6 +13,7 @@ from toolkit.methods.bilstm import Recurrent
 from toolkit.methods.neural import NeuralScorer
 from toolkit.methods.protocol import Classifier, Examples, Method, Outline, Scorer, Scores, Setup
 from toolkit.methods.word_vectors import WordVectors
+from toolkit.storage import read_json, write_json
 from toolkit.training.runtime import Runtime
 from toolkit.training.tokens import Tokens
 from toolkit.words import note
@@ -20,6 +21,9 @@ from toolkit.zoo import vectors
 from toolkit.zoo.bilstm import LONGEST, BiLstm
 
 _TEXTS_AT_ONCE = 5000
+# Skip-gram learns from a word's neighbours. Texts with fewer words than this are read by letter.
+_LEAST_WORDS = 2
+_READING = "reading.json"
 
 
 class _Lexicon:
@@ -28,8 +32,9 @@ class _Lexicon:
     pad_id, longest = 0, LONGEST
     unknown_ids: Sequence[int] = ()
 
-    def __init__(self, model: Any, texts: Sequence[str]) -> None:
-        words = dict.fromkeys(chain.from_iterable(map(_words, texts)))
+    def __init__(self, model: Any, texts: Sequence[str], by_letter: bool) -> None:
+        self.by_letter = by_letter
+        words = dict.fromkeys(chain.from_iterable(map(self._words, texts)))
         self.ids = {word: number for number, word in enumerate(words)}
         self.table = torch.from_numpy(vectors.table_of(model, words))
 
@@ -37,13 +42,12 @@ class _Lexicon:
         return len(self.ids)
 
     def encode(self, texts: Sequence[str]) -> Tokens:
-        return Tokens.from_lists([[self.ids[word] for word in _words(text)] for text in texts])
+        return Tokens.from_lists([[self.ids[word] for word in self._words(t)] for t in texts])
 
     encode_variously = encode
 
-
-def _words(text: str) -> list[str]:
-    return vectors.words_of(text)[:LONGEST]
+    def _words(self, text: str) -> list[str]:
+        return vectors.words_of(" ".join(text) if self.by_letter else text)[:LONGEST]
 
 
 @dataclass
@@ -51,13 +55,14 @@ class _Scorer:
     network: BiLstm
     model: Any
     runtime: Runtime
+    by_letter: bool
 
     def scores(self, texts: Sequence[str]) -> Scores:
         blocks = [texts[n : n + _TEXTS_AT_ONCE] for n in range(0, len(texts), _TEXTS_AT_ONCE)]
         return np.concatenate([self._scores(block) for block in blocks])
 
     def _scores(self, texts: Sequence[str]) -> Scores:
-        lexicon = _Lexicon(self.model, texts)
+        lexicon = _Lexicon(self.model, texts, self.by_letter)
         self.network.table.weight = torch.nn.Parameter(lexicon.table, requires_grad=False)
         return NeuralScorer(self.network, lexicon, self.runtime).scores(texts)
 
@@ -66,11 +71,14 @@ class _Scorer:
         self.network.table.weight = torch.nn.Parameter(torch.zeros(1, self.model.get_dimension()))
         self.network.save(folder)
         vectors.save(self.model, folder)
+        write_json(folder / _READING, {"by_letter": self.by_letter})
 
 
 class OverFastText(Recurrent):
     def __init__(self, setup: Setup) -> None:
-        self.vectors = found = WordVectors(setup)
+        words = sum(len(vectors.words_of(text)) for text in setup.sample)
+        by_letter = not setup.vectors and words < _LEAST_WORDS * len(setup.sample)
+        self.vectors = found = WordVectors(setup, by_letter=by_letter)
         super().__init__(setup, "BiLSTM on fastText", found.origin)
         self.source, self.files, self.preparation = found.source, found.files, found.preparation
         if setup.guards.subword_sampling:
@@ -84,9 +92,9 @@ class OverFastText(Recurrent):
 
     def fit(self, examples: Examples, seed: int) -> Classifier:
         model = self.vectors.for_cell(examples.texts, seed)
-        lexicon = _Lexicon(model, examples.texts)
+        lexicon = _Lexicon(model, examples.texts, self.vectors.by_letter)
         fitted = self.fit_over(lexicon.table, lexicon, lambda _: None, examples, seed)
-        scorer = _Scorer(fitted.scorer.network, model, self.setup.runtime)  # type: ignore[attr-defined]
+        scorer = _Scorer(fitted.scorer.network, model, self.setup.runtime, lexicon.by_letter)  # type: ignore[attr-defined]
         fitted.facts["n_unlabeled"] = self.vectors.texts_read
         fitted.facts["model_bytes"] += vectors.size_of(model) - lexicon.table.nbytes
         return replace(fitted, scorer=scorer, save=scorer.save)
@@ -97,4 +105,6 @@ def create(setup: Setup) -> Method:
 
 
 def load(folder: Path, runtime: Runtime) -> Scorer:
-    return _Scorer(BiLstm.load(folder), vectors.open_vectors(folder / vectors.FILE), runtime)
+    by_letter = (folder / _READING).exists() and read_json(folder / _READING)["by_letter"]
+    model = vectors.open_vectors(folder / vectors.FILE)
+    return _Scorer(BiLstm.load(folder), model, runtime, by_letter)

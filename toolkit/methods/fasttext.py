@@ -91,6 +91,8 @@ class FastText(Plain):
         head = LinearHead(np.zeros((model.get_dimension(), classes)), np.full(classes, _NEVER))
         seen = [int(label.removeprefix(vectors.LABEL)) for label in model.get_labels()]
         head.weights[:, seen], head.bias[seen] = model.get_output_matrix().T, 0
+        if examples.ran_short:
+            head.bias -= np.log(np.bincount(labels))
         scorer, facts = _Scorer(model, head), {"steps": 0.0, "model_bytes": vectors.size_of(model)}
         return Fitted(scorer, scorer.save, facts | {"n_unlabeled": self.vectors.texts_read})
 

@@ -5,14 +5,16 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from safetensors.numpy import load_file, save
 
-from toolkit.methods.protocol import Scores
+from toolkit.methods.protocol import Examples, Scores
 from toolkit.storage import write_bytes
 from toolkit.training.tokens import Integers
 
 FILE = "linear.safetensors"
 _CERTAIN = 10.0
+_FOLDS = 5
 
 
 @dataclass
@@ -30,6 +32,26 @@ class LinearHead:
             estimator.fit(features, labels[:, column])
             head.weights[:, column], head.bias[column] = estimator.coef_[0], estimator.intercept_[0]
         return head
+
+    @classmethod
+    def of(cls, estimator: Any, features: Any, examples: Examples) -> Self:
+        """Where a class ran short, the bias moves until all classes score alike on average.
+
+        Class weights would not do: a linear model fits its few rows whatever they weigh, and
+        favours the larger classes only on new ones. So the averages are taken out of fold.
+        """
+        labels = examples.labels
+        head = cls.fit(estimator, features, labels)
+        if not examples.ran_short:
+            return head
+        counts, turn = np.bincount(labels), pd.Series(labels).groupby(labels).cumcount().to_numpy()
+        folds = np.where(counts[labels] > 1, turn % _FOLDS, -1)  # a class's only row always trains
+        shift = np.zeros_like(head.bias)
+        for fold in np.unique(folds[folds >= 0]):
+            trial = cls.fit(estimator, features[folds != fold], labels[folds != fold])
+            margins = features[folds == fold] @ trial.weights + trial.bias
+            shift += (1 / counts[labels[folds == fold]]) @ margins / (counts > 1).sum()
+        return cls(head.weights, head.bias - shift)
 
     def scores(self, features: Any) -> Scores:
         margins: Scores = features @ self.weights + self.bias

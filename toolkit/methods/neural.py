@@ -23,7 +23,8 @@ def lesson_of(
     examples: Examples, tokenizer: Tokenizing, steps: int, setup: Setup, seed: int
 ) -> Lesson:
     encode = tokenizer.encode_variously if setup.guards.subword_sampling else tokenizer.encode
-    return Lesson(encode(examples.texts), examples.labels, steps, setup.runtime, seed, setup.guards)
+    tokens, labels = encode(examples.texts), examples.labels
+    return Lesson(tokens, labels, steps, setup.runtime, seed, setup.guards, examples.ran_short)
 
 
 def sampling_notes(tokenizer: Tokenizing, setup: Setup, model: str) -> list[Note]:

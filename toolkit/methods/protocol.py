@@ -37,10 +37,16 @@ class Setup:
 class Examples:
     texts: Sequence[str]
     labels: Integers  # from 0, with every class present; or a row of zeros and ones a text
+    # From a balanced draw: where a class ran short, its few rows must not count against it.
+    balanced: bool = False
 
     @property
     def classes(self) -> int:
         return len(class_counts(self.labels))
+
+    @property
+    def ran_short(self) -> bool:
+        return self.balanced and self.labels.ndim == 1 and bool(np.ptp(class_counts(self.labels)))
 
 
 class Scorer(Protocol):
@@ -75,6 +81,7 @@ class Fitted:
 class Outline(NamedTuple):
     parameters: dict[str, int]  # by part; empty where the cell's rows decide them
     tokenizer: Tokenizing | None = None
+    longest: int | None = None  # the tokens of a text that it trains on, if not its tokenizer's
 
 
 class Method(Protocol):

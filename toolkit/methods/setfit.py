@@ -104,7 +104,7 @@ class SetFit(Plain):
         else:
             self._tune(body, examples, steps, seed)
         features = _embedded(body, examples.texts)
-        head = LinearHead.fit(LogisticRegression(max_iter=1000), features, examples.labels)
+        head = LinearHead.of(LogisticRegression(max_iter=1000), features, examples)
         scorer, moved = _Scorer(body, head), distance(_open(self.folder, self.setup.runtime), body)
         return Fitted(scorer, scorer.save, facts_of(body, steps) | {"weights_moved": moved})
 

@@ -58,7 +58,7 @@ class TfIdf(Plain):
     def fit(self, examples: Examples, seed: int) -> Classifier:
         grams = CharacterGrams.learn(examples.texts)
         estimator = self.estimator(C=self.settings.c, random_state=seed)
-        head = LinearHead.fit(estimator, grams.features(examples.texts), examples.labels)
+        head = LinearHead.of(estimator, grams.features(examples.texts), examples)
         scorer, size = _Scorer(grams, head), head.weights.nbytes + grams.idf.nbytes
         return Fitted(scorer, scorer.save, {"steps": 0, "n_unlabeled": 0, "model_bytes": size})
 

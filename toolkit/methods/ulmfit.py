@@ -1,20 +1,23 @@
 """ULMFiT: stage 2 once on the unlabelled text, stage 3 in every cell."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from toolkit.cache import cache_entry
 from toolkit.encoders.folder import true_name
 from toolkit.errors import InputError
 from toolkit.methods.neural import NeuralScorer, facts_of, lesson_of, sampling_notes
 from toolkit.methods.protocol import Classifier, Examples, Fitted, Outline, Scorer, Setup
 from toolkit.methods.settings import configured
-from toolkit.storage import cache_folder, digest, digest_files
+from toolkit.storage import digest, digest_files
 from toolkit.training.runtime import Runtime
 from toolkit.ulmfit.backbone import Backbone, open_backbone
 from toolkit.ulmfit.choice import fitting_model
+from toolkit.ulmfit.classifier import LONGEST_IN_TRAINING
 from toolkit.ulmfit.language_model import BUNDLED
 from toolkit.ulmfit.own_backbone import OwnBackbone
 from toolkit.ulmfit.saved import load_classifier
@@ -66,22 +69,24 @@ class Ulmfit:
         if texts is None:
             return None
         key = digest(self.preparation, _training_code(), runtime.description, texts)
-        entry = folder or cache_folder() / "stage2" / key
-        try:
+        entry = folder or cache_entry("stage2", key)
+        with suppress(InputError):  # absent or damaged
             self.adapted = open_backbone(str(entry))
-        except InputError:  # absent or damaged
-            self.general.adapt(texts, self.stages, runtime, seed=0).save(entry)
-            # Saving rounds the weights, and a first run must start where a later one will.
-            self.adapted = open_backbone(str(entry))
+            return entry
+        self.general.adapt(texts, self.stages, runtime, seed=0).save(entry)
+        # Saving rounds the weights, and a first run must start where a later one will.
+        self.adapted = open_backbone(str(entry))
         return entry
 
     def steps(self, rows: int, classes: int) -> int:
         return self.stages.stage_3.steps(rows, self.setup.epochs)
 
     def outline(self, classes: int) -> Outline:
-        return Outline(
-            self.general.parameters_by_part(classes, self.stages), self.general.tokenizer
+        parts, tokenizer = (
+            self.general.parameters_by_part(classes, self.stages),
+            self.general.tokenizer,
         )
+        return Outline(parts, tokenizer, tokenizer.longest or LONGEST_IN_TRAINING)
 
     def fit(self, examples: Examples, seed: int) -> Classifier:
         runtime, stages = self.setup.runtime, self.stages

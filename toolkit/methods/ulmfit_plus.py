@@ -11,7 +11,7 @@ from toolkit.data.labels import Classes
 from toolkit.methods import ulmfit
 from toolkit.methods.protocol import Classifier, Examples, Method, Outline, Scorer, Scores, Setup
 from toolkit.ngrams.features import within
-from toolkit.ngrams.linear import Blend, Linear, fit_linear
+from toolkit.ngrams.linear import Blend, Linear, SelfTraining
 from toolkit.storage import digest
 from toolkit.training.runtime import Runtime
 
@@ -31,13 +31,14 @@ class _Blended:
 class _Fitted(_Blended):
     network: Classifier
     facts: dict[str, float]
+    training: SelfTraining
 
     def details(self, held_out: Sequence[str]) -> dict[str, Any]:
         return self.network.details(held_out)
 
     def save(self, folder: Path, classes: Classes) -> None:
         self.network.save(folder, classes)
-        self.linear.save(folder)
+        self.training.for_shipping().save(folder)
 
 
 class UlmfitPlus:
@@ -60,11 +61,14 @@ class UlmfitPlus:
     def fit(self, examples: Examples, seed: int) -> Classifier:
         network, others = self.ulmfit.fit(examples, seed), self._others(examples, seed)
         logits = network.scores(others).astype(np.float32)
-        linear = fit_linear(examples.texts, examples.labels, others, logits, BLEND)
+        training = SelfTraining(
+            examples.texts, examples.labels, others, logits, BLEND, equal_priors=examples.ran_short
+        )
+        linear = training.linear
         read = max(network.facts["n_unlabeled"], len(others))
         facts = network.facts | {"n_unlabeled": read, "n_pseudo_labeled": len(others)}
         facts["model_bytes"] += sum(array.nbytes for array in linear.arrays().values())
-        return _Fitted(network, linear, facts)
+        return _Fitted(network, linear, facts, training)
 
     def _others(self, examples: Examples, seed: int) -> list[str]:
         """A sample of the unlabelled texts that this cell has no label for."""

@@ -5,10 +5,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from toolkit.cache import cache_entry
 from toolkit.data.corpus import reading
 from toolkit.errors import InputError
 from toolkit.methods.protocol import Setup
-from toolkit.storage import cache_folder, digest, digest_files, read_json, write_json
+from toolkit.storage import digest, digest_files, read_json, write_json
 from toolkit.zoo import vectors
 
 _RECORD = "vectors.json"
@@ -17,8 +18,8 @@ _RECORD = "vectors.json"
 class WordVectors:
     """The user's file, or else vectors trained on the unlabelled text, or else on a cell's rows."""
 
-    def __init__(self, setup: Setup) -> None:
-        self.setup, self.texts_read = setup, 0
+    def __init__(self, setup: Setup, *, by_letter: bool = False) -> None:
+        self.setup, self.by_letter, self.texts_read = setup, by_letter, 0
         self.files = [Path(setup.vectors).expanduser()] if setup.vectors else []
         self.files = [(setup.received or file.parent) / file.name for file in self.files]
         self.source = setup.vectors or "no pretrained weights"
@@ -31,15 +32,15 @@ class WordVectors:
             else:
                 self.shared = vectors.open_vectors(file)
         if not self.files:
-            self.origin = digest_files(Path(vectors.__file__))
+            self.origin = digest_files(Path(vectors.__file__)) + "letters" * by_letter
         needed = self.shared is None and (self.files or setup.unlabeled is not None)
         self.preparation = self.origin if needed else None
 
     def prepare(self, folder: Path | None = None) -> Path | None:
         if self.preparation is None:
             return None
-        texts = [] if self.files else self.setup.unlabeled or []
-        entry = folder or cache_folder() / "vectors" / digest(self.origin, texts)
+        texts = [] if self.files else self._spaced(self.setup.unlabeled or [])
+        entry = folder or cache_entry("vectors", digest(self.origin, texts))
         file = entry / vectors.FILE
         try:
             whole = read_json(entry / _RECORD)["checksum"] == digest_files(file)
@@ -54,9 +55,12 @@ class WordVectors:
         self.shared = vectors.open_vectors(file)
         return entry
 
+    def _spaced(self, texts: Sequence[str]) -> Sequence[str]:
+        return [" ".join(text) for text in texts] if self.by_letter else texts
+
     def for_cell(self, texts: Sequence[str], seed: int) -> Any:
         if self.shared is not None:
             return self.shared
         with TemporaryDirectory() as folder:
-            vectors.train_vectors(texts, file := Path(folder, vectors.FILE), seed)
+            vectors.train_vectors(self._spaced(texts), file := Path(folder, vectors.FILE), seed)
             return vectors.open_vectors(file)

@@ -42,12 +42,12 @@ def audit(inputs: Inputs) -> Audit:
     )
 
 
-def coverage(tokenizer: Tokenizing, texts: Sequence[str]) -> dict[str, float]:
+def coverage(tokenizer: Tokenizing, texts: Sequence[str], longest: int | None) -> dict[str, float]:
     """Tokens a text, the share of texts that reach the limit, and the share of unknown tokens."""
     tokens = tokenizer.encode(texts)
     return {
         "tokens": float(tokens.lengths.mean()),
-        "cut_off": float((tokens.lengths >= (tokenizer.longest or np.inf)).mean()),
+        "cut_off": float((tokens.lengths >= (longest or tokenizer.longest or np.inf)).mean()),
         "unknown": float(np.isin(tokens.ids, tokenizer.unknown_ids).mean()),
         "loss_to_beat": float(np.log(len(tokenizer))),
     }

@@ -64,7 +64,8 @@ def make_plan(recipe: Recipe, inputs: Inputs) -> Plan:
 
 def _describe(method: Method, inputs: Inputs, counts: list[int]) -> dict[str, Any]:
     pool, classes = inputs.split.pool, len(inputs.split.classes)
-    parameters, tokenizer = method.outline(classes)
+    parameters, tokenizer, longest = method.outline(classes)
     texts = composed(pool["text"].sample(min(len(pool), _TEXTS_TOKENISED), random_state=0))
     steps = [method.steps(rows, classes) for rows in counts]
-    return {"steps": steps, **parameters, **(coverage(tokenizer, texts) if tokenizer else {})}
+    read = coverage(tokenizer, texts, longest) if tokenizer else {}
+    return {"steps": steps, **parameters, **read}

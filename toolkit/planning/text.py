@@ -28,7 +28,7 @@ _TABLES: list[_Columns] = [
     },
     {
         "tokens": ("Tokens a text", _COUNT),
-        "cut_off": ("Texts cut off", _SHARE),
+        "cut_off": ("Texts cut off in training", _SHARE),
         "unknown": ("Unknown tokens", _SHARE),
         "loss_to_beat": ("Loss to beat, ln(vocabulary)", "{:.2f}".format),
     },

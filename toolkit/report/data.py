@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic_core import to_json
 
 from toolkit.analysis.estimate import level_of
-from toolkit.analysis.findings import Findings
+from toolkit.analysis.findings import SUSPECT_COLUMNS, Findings
 from toolkit.data.spreadsheet import new_workbook, write_rows
 from toolkit.report.command import command_for
 from toolkit.report.document import Bullets, Document, Heading, Paragraph, Picture
@@ -36,7 +36,7 @@ def frames(found: Findings) -> dict[str, pd.DataFrame]:
         "comparisons": pd.json_normalize([asdict(row) for row in found.comparisons], sep="_"),
         "classes": found.classes.scores,
         "confusions": found.classes.confusions,
-        "suspects": found.suspects,
+        "suspects": pd.DataFrame(found.suspects, columns=SUSPECT_COLUMNS),
         "results": found.cell_results,
     }
 
@@ -79,11 +79,11 @@ def as_workbook(document: Document, sheets: Mapping[str, pd.DataFrame]) -> bytes
             elif isinstance(block, Picture):
                 image = {"image_data": io.BytesIO(block.draw().saved_as("png"))}
                 summary.insert_image(len(lines) + 1, 0, block.name, image)
-        write_rows(summary, ([line] for line in lines))
+        write_rows(book, summary, ([line] for line in lines))
         for name, frame in sheets.items():
             sheet = book.add_worksheet(name)
             sheet.set_column(0, max(0, frame.shape[1] - 1), 18)
             sheet.set_row(0, None, book.add_format({"bold": True}))
             sheet.freeze_panes(1, 0)
-            write_rows(sheet, [list(frame), *frame.itertuples(index=False)])
+            write_rows(book, sheet, [list(frame), *frame.itertuples(index=False)])
     return content.getvalue()

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
 
+import pandas as pd
+
 from toolkit.analysis.findings import Findings
 from toolkit.analysis.theory import PRIOR_DEVIATION
 from toolkit.report import charts, numbers, tables
@@ -61,9 +63,9 @@ def _comparison(found: Findings, say: Sentences, words: Words) -> Iterator[Block
 def _fit(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
     yield Heading(words("title.fit"))
     yield tables.diagnoses(found, words)
-    fits = dict.fromkeys(method.diagnosis.fit for method in found.methods.values())
-    yield from (Paragraph(words(f"advice.{fit}")) for fit in fits if fit != "sound")
-    yield Paragraph(words("caption.fit"), "quiet")
+    yield from map(Paragraph, say.advice())
+    several = any(one.diagnosis.shared_error is not None for one in found.methods.values())
+    yield Paragraph(words("caption.fit" if several else "caption.fit_one_draw"), "quiet")
 
 
 def _classes(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
@@ -76,9 +78,11 @@ def _classes(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
     if (pairs := tables.confused_pairs(found, words)).rows:
         yield pairs
     yield Heading(words("title.suspects"))
-    yield Paragraph(words("advice.suspects" if len(found.suspects) else "advice.no_suspects"))
-    if len(found.suspects):
-        yield tables.suspects(found, words)
+    if (suspects := found.suspects) is None or suspects.empty:
+        yield Paragraph(words("advice.no_judges" if suspects is None else "advice.no_suspects"))
+    else:
+        yield Paragraph(words("advice.suspects"))
+        yield tables.suspects(suspects, found.manifest.get("test_unit"), words)
 
 
 def _cost(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
@@ -111,13 +115,14 @@ def _theory(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
 
 def _basis(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
     manifest = found.manifest
-    source = manifest["recipe"]["unlabeled"]
+    read = found.results.get("n_unlabeled", pd.Series([1])).any()
+    source = manifest["recipe"]["unlabeled"] if read else "none"
     hardware = dict.fromkeys(found.results.get("hardware", [manifest["hardware"]]))
     versions = ", ".join(f"{name} {version}" for name, version in manifest["versions"].items())
     yield Heading(words("title.basis"))
     yield Bullets(
         [
-            words("basis.split", **manifest["rows"]),
+            say.split(),
             words(f"basis.unlabeled_{source if source in ('pool', 'none') else 'file'}"),
             *say.notes(),
             f"{'; '.join(hardware)}. {versions}.",

@@ -6,6 +6,7 @@ from toolkit.analysis.extrapolation import FARTHEST, LEAST_SIZES, LEAST_SPAN
 from toolkit.analysis.findings import Findings, OfMethod
 from toolkit.analysis.plateau import LEAST_GROWTH
 from toolkit.data.labels import gini
+from toolkit.methods import OWN_TRAINING
 from toolkit.report import numbers
 from toolkit.sweep.manifest import warnings_of
 from toolkit.words import Words
@@ -52,7 +53,11 @@ class Sentences:
         if not (chosen := found.recommendation):
             return []
         method, size = found.methods[chosen.method], numbers.size(chosen.per_class)
-        facts = {"model": method.model, "size": size, "metric": self.metric}
+        rows = round(chosen.per_class * len(found.pool_rows))
+        labels, counts = say("word.labels", size=size), found.class_rows(chosen.method, rows)
+        if counts.nunique() > 1:
+            labels = say("word.uneven_labels", rows=rows, least=counts.min(), most=counts.max())
+        facts = {"model": method.model, "labels": labels, "metric": self.metric}
         key = "answer.use" if chosen.runner_up else "answer.only"
         lines = [say(key, score=numbers.score(chosen.score), **facts)]
         if chosen.runner_up and (lead := chosen.lead):
@@ -73,9 +78,31 @@ class Sentences:
 
     def sureness(self) -> str:
         found = self.findings
-        seeds = int(found.results.groupby(["method", "n_train"]).size().min())
-        key = "answer.sure" if seeds > 1 else "answer.one_seed"
-        return self.words(key, seeds=seeds, rows=len(found.test))
+        points = [point for curve in found.curves.values() for point in curve.points]
+        rounds, whole = min(len(p.scores) for p in points), [point.one_draw for point in points]
+        key = "one_draw" if all(whole) else "sure" if rounds > 1 else "one_seed"
+        line = self.words(
+            f"answer.{key}", draws=rounds, seeds=3 * found.folds, rows=len(found.test)
+        )
+        partly = key == "sure" and any(whole)
+        return f"{line} {self.words('answer.last_one_draw')}" if partly else line
+
+    def split(self) -> str:
+        found = self.findings
+        counts, chosen = found.manifest["rows"], len(found.curves) > 1
+        use = self.words("basis.validation_chose" if chosen else "basis.validation_showed")
+        return self.words(f"basis.split{'_folds' * (found.folds > 1)}", use=use, **counts)
+
+    def advice(self) -> list[str]:
+        """For each kind of misfit, with options only for the models that take them."""
+        found, lines = self.findings, []
+        for fit in ("overfit", "underfit"):
+            if names := [n for n, one in found.methods.items() if one.diagnosis.fit == fit]:
+                records = (found.manifest["methods"][name] for name in names)
+                models = [one["model"] for one in records if one["method"] not in OWN_TRAINING]
+                options = self.words(f"advice.{fit}_options", models=models) if models else ""
+                lines.append(f"{self.words(f'advice.{fit}')} {options}".strip())
+        return lines
 
     def others(self) -> list[str]:
         """What the answer leaves out."""
@@ -105,11 +132,12 @@ class Sentences:
             step=numbers.points(verdict.last_step_gain),
         )
         line = say(f"trend.{verdict.trend}", model=method.model, gain=gain)
-        if verdict.test_rows_needed is None:
+        if verdict.test_rows_needed is None or verdict.seeds_needed is None:
             return line
         key = "rows" if verdict.test_rows_needed > len(self.findings.test) else "seeds"
         rows = numbers.about(verdict.test_rows_needed)
-        return f"{line} {say(f'trend.more_{key}', seeds=verdict.seeds_needed, rows=rows)}"
+        seeds = verdict.seeds_needed * self.findings.folds  # each draw takes a seed for every fold
+        return f"{line} {say(f'trend.more_{key}', seeds=seeds, rows=rows)}"
 
     def _efficiency(self, method: OfMethod) -> str:
         reference, reach = self.findings.reference, method.efficiency

@@ -84,9 +84,11 @@ def confused_pairs(found: Findings, words: Words) -> Table:
     return Table(_header(words, "label", "prediction", "test_rows"), rows, prose=(0, 1))
 
 
-def suspects(found: Findings, words: Words) -> Table:
-    rows = [[str(cell) for cell in row] for row in found.suspects.to_numpy()]
-    return Table(_header(words, "row", "text", "label", "prediction"), rows, prose=(1, 2, 3))
+def suspects(found: pd.DataFrame, unit: str | None, words: Words) -> Table:
+    """`unit` is what the places in the user's file count, if they are known."""
+    header = _header(words, *[f"place_{unit}"] * bool(unit), "text", "label", "prediction")
+    rows = [[str(cell) for cell in row[-len(header) :]] for row in found.to_numpy()]
+    return Table(header, rows, prose=tuple(range(len(header))[-3:]))
 
 
 def costs(found: Findings, words: Words) -> Table:

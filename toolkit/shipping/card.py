@@ -9,9 +9,28 @@ from toolkit.report.numbers import plain
 from toolkit.words import english
 
 
+def measured(record: Mapping[str, Any]) -> str:
+    """The scores, and the rows that they come from."""
+    trial = record["held_out"]
+
+    def shown(metric: str) -> str:
+        if not (interval := trial.get(f"{metric}_interval")):  # older models have not kept one
+            return f"{trial[metric]:.1%}"
+        return f"{trial[metric]:.1%} (95% interval {interval[0]:.1%} to {interval[1]:.1%})"
+
+    rows, trained = f"{trial['rows']:,}", f"trained on {trial['n_train']:,} rows"
+    if trial.get("test"):
+        basis = f"this model on the {rows} test rows"
+    elif trial.get("folds", 1) > 1:
+        basis = f"{trial['folds']}-fold cross-validation on {rows} rows, with models {trained}"
+    else:
+        tested = "this model" if trial["n_train"] == record["n_train"] else "a trial model"
+        basis = f"{tested}, {trained}, on {rows} held-out rows"
+    return f"Macro-F1 {shown('macro_f1')} and accuracy {shown('accuracy')}, from {basis}."
+
+
 def model_card(record: Mapping[str, Any]) -> str:
     trial = record["held_out"]
-    tested = "This model" if trial["n_train"] == record["n_train"] else "A trial model"
     versions = ", ".join(f"{name} {number}" for name, number in record["versions"].items())
     counts = zip(record["classes"], record["class_rows"], strict=True)
     blocks: list[Block] = [
@@ -24,11 +43,8 @@ def model_card(record: Mapping[str, Any]) -> str:
         Paragraph("toolkit predict THIS_FOLDER texts.csv --out predictions.csv", "code"),
         Heading("Measured"),
         Paragraph(
-            f"{tested}, trained on {trial['n_train']:,} rows, has a macro-F1 of "
-            f"{trial['macro_f1']:.1%} and an accuracy of {trial['accuracy']:.1%} on "
-            f"{trial['rows']:,} rows held out of its training. The confidence is scaled on those "
-            f"rows, where it is then {100 * trial['calibration_error']:.1f} points from the "
-            "accuracy on average."
+            f"{measured(record)} On those rows the confidence is "
+            f"{100 * trial['calibration_error']:.1f} points from the accuracy on average."
         ),
         Heading("Limits"),
         Bullets(

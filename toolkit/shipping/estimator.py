@@ -1,6 +1,7 @@
 """ULMFiT as a scikit-learn estimator."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -37,7 +38,7 @@ class UlmfitClassifier(ClassifierMixin, BaseEstimator):
         lm: str | Path | None = None,
         epochs: int | None = None,
         device: str = "auto",
-        random_state: int | None = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.method, self.unlabeled, self.lm = method, unlabeled, lm
         self.epochs, self.device, self.random_state = epochs, device, random_state
@@ -56,7 +57,7 @@ class UlmfitClassifier(ClassifierMixin, BaseEstimator):
         for stored in method.notes:
             progress.warn(english.note(stored))
         method.prepare()
-        classifier = method.fit(Examples(texts, labels), self.random_state or 0)
+        classifier = method.fit(Examples(texts, labels), _seed(self.random_state))
         # As files, so that the estimator pickles and holds nothing of the training.
         with TemporaryDirectory() as folder:
             classifier.save(Path(folder), Classes([str(label) for label in classes]))
@@ -90,6 +91,16 @@ class UlmfitClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
+
+
+def _seed(state: Any) -> int:
+    if isinstance(state, np.random.RandomState):
+        return int(state.randint(2**31))
+    if state is not None and not (isinstance(state, Integral) and 0 <= int(state) < 2**32):
+        raise InputError(
+            f"random_state cannot be {state!r}. Give a number from 0 or a RandomState."
+        )
+    return int(state or 0)
 
 
 def _texts(X: Any) -> list[str]:

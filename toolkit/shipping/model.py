@@ -1,21 +1,24 @@
 """A model folder, loaded."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from toolkit.data.cells import as_text
+from toolkit.data.cells import as_text, is_blank
+from toolkit.data.columns import choose_columns
 from toolkit.data.labelled import composed
-from toolkit.data.labels import Classes
+from toolkit.data.labels import TYPES, Classes
+from toolkit.data.table import open_table
 from toolkit.errors import InputError
 from toolkit.methods import load_scorer
 from toolkit.methods.protocol import Scores
 from toolkit.shipping.calibration import confidence_of, probabilities_of
 from toolkit.storage import check_format, digest_files, read_json
+from toolkit.system import well_formed
 from toolkit.training.runtime import select_runtime
 
 FORMAT = 2
@@ -28,31 +31,50 @@ class Model:
     def __init__(self, folder: str | Path, device: str = "auto") -> None:
         self.folder = Path(folder).expanduser()
         self.record = read_record(self.folder)
-        self.classes: list[str] = self.record["classes"]
-        self._classes = Classes(self.classes, self.record["multiple"])
+        self._classes = Classes(self.record["classes"], self.record["multiple"])
+        self._typed = TYPES[self.record["label_type"]]
+        self.classes: list[Any] = list(map(self._typed, self._classes.names))
         self.scorer = load_scorer(self.record["method"], self.folder, select_runtime(device))
         # One call already keeps every core busy, and tokenizers are not safe to share.
         self._turn = threading.Lock()
 
-    def probabilities(self, texts: Iterable[str]) -> Scores:
-        """Calibrated, with a row a text and a column for each of `classes`."""
+    def probabilities(self, texts: Iterable[str | None] | pd.DataFrame) -> Scores:
+        """Calibrated, with a row a text and a column for each of `classes`. NaN for no text."""
         return probabilities_of(self._logits(texts), self._classes)
 
-    def predict(self, texts: Iterable[str]) -> pd.DataFrame:
-        """The columns `prediction` and `confidence`, in the order of the texts."""
+    def predict(self, texts: Iterable[str | None] | pd.DataFrame) -> pd.DataFrame:
+        """The columns `prediction` and `confidence`, in order. Both are missing for no text."""
         logits, classes = self._logits(texts), self._classes
+        labels = zip(classes.predicted(logits), np.isnan(logits[:, 0]), strict=True)
         columns = {
-            "prediction": classes.predicted(logits),
+            "prediction": exact_column([None if no else self._typed(n) for n, no in labels]).array,
             "confidence": confidence_of(logits, classes),
         }
-        return pd.DataFrame(columns, texts.index if isinstance(texts, pd.Series) else None)
+        indexed = isinstance(texts, pd.Series | pd.DataFrame)
+        return pd.DataFrame(columns, texts.index if indexed else None)  # type: ignore[union-attr,unused-ignore]
 
-    def _logits(self, texts: Iterable[str]) -> Scores:
-        texts = composed(map(as_text, [texts] if isinstance(texts, str) else texts))
-        if not texts:
-            return np.empty((0, len(self.classes)))
-        with self._turn:
-            return np.asarray(self.scorer.scores(texts).astype(float) / self.record["temperature"])
+    def _logits(self, given: Iterable[str | None] | pd.DataFrame) -> Scores:
+        if isinstance(given, pd.DataFrame):
+            with open_table(given, [None]) as opened:
+                sample, table = opened.peek()
+                usual = {"text": self.record["text_column"]}
+                given = given.iloc[:, choose_columns(table, sample, {"text": None}, usual)["text"]]
+        if isinstance(given, Mapping | bytes):
+            raise InputError("Give a text, a list of texts, or a DataFrame with a column of them.")
+        texts = composed(map(as_text, [given] if pd.api.types.is_scalar(given) else given))
+        rows = [row for row, text in enumerate(texts) if not is_blank(text)]
+        logits = np.full((len(texts), len(self.classes)), np.nan)
+        if rows:
+            with self._turn:
+                logits[rows] = self.scorer.scores([texts[row] for row in rows])
+        return np.asarray(logits / self.record["temperature"])
+
+
+def exact_column(cells: Sequence[Any]) -> pd.Series:
+    """pandas would turn integers with a gap into floats, and so round a long id."""
+    whole = [well_formed(cell) if isinstance(cell, str) else cell for cell in cells]
+    gapped = any(cell is None for cell in whole) and any(type(cell) is int for cell in whole)
+    return pd.Series(whole, dtype=object if gapped else None)
 
 
 def read_record(folder: Path) -> dict[str, Any]:
@@ -66,4 +88,4 @@ def read_record(folder: Path) -> dict[str, Any]:
     for name, checksum in record["files"].items():
         if not (folder / name).is_file() or digest_files(folder / name) != checksum:
             raise InputError(f"{folder / name} is missing or damaged. Copy the model again.")
-    return record
+    return {"label_type": "str", "label_column": "label"} | record

@@ -1,7 +1,10 @@
 """toolkit export: a model as ONNX, beside its tokenizer."""
 
+import os
 import shutil
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +17,16 @@ from toolkit.shipping.model import FORMAT, Model
 from toolkit.storage import atomic, claim_folder, digest, read_json, write_json
 from toolkit.training.tokens import Tokens
 from toolkit.ulmfit.classifier import TextClassifier, TwoWay
+from toolkit.ulmfit.encoder import Encoder, SpeltTable
+
+# onnxruntime reports to Microsoft unless this is set before it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 with needing("onnx", "ONNX export"):
     import onnx
     import onnxruntime
+
+onnxruntime.disable_telemetry_events()  # for a program that had loaded it already
 
 GRAPH, RECORD = "model.onnx", "export.json"
 _INPUTS, _OUTPUTS = ["input_ids", "attention_mask"], ["logits", "probabilities"]
@@ -47,21 +56,30 @@ def export_onnx(model: Model, out: Path) -> Path:
         raise InputError(
             f"{model.record['method']} has no ONNX form. Train with --method ulmfit or baseline."
         )
-    record = {"format": FORMAT, "model": digest(model.record["files"]), "classes": model.classes}
+    if any(
+        isinstance(part, SpeltTable) and not isinstance(part, Encoder)
+        for part in scorer.network.modules()
+    ):
+        raise InputError(
+            "A model from `pretrain --architecture transformer` has no ONNX form. "
+            "Use `toolkit predict`, or pretrain an LSTM."
+        )
+    record: dict[str, object] = {"format": FORMAT, "model": digest(model.record["files"])}
+    record["classes"] = model.record["classes"]
     record |= {"pad_id": scorer.tokenizer.pad_id, "longest": scorer.tokenizer.longest}
     record["multiple"] = multiple = model.record["multiple"]
-    with claim_folder(out, RECORD):
+    with claim_folder(out, RECORD, "model"):
         if (out / RECORD).exists() and read_json(out / RECORD) != record:
             raise InputError(f"{out} holds another export. Delete it, or choose another --out.")
-        write_json(out / RECORD, record)
-        for name in model.record["files"]:
-            if not name.endswith(_NOT_TOKENIZER):
-                with atomic(out / name) as scratch:
-                    shutil.copyfile(model.folder / name, scratch)
         with atomic(out / GRAPH) as scratch:
             graph = _Graph(scorer.network, model.record["temperature"], multiple)
             _write(graph.eval(), scorer, scratch)
             _check(scorer, scratch)
+            write_json(out / RECORD, record)  # not before, so that a refusal leaves nothing
+        for name in model.record["files"]:
+            if not name.endswith(_NOT_TOKENIZER):
+                with atomic(out / name) as scratch:
+                    shutil.copyfile(model.folder / name, scratch)
     return out / GRAPH
 
 
@@ -72,10 +90,24 @@ def _feed(scorer: NeuralScorer, words: list[int]) -> tuple[Tensor, Tensor]:
     return ids, (torch.arange(ids.shape[1]) < lengths[:, None]).long()
 
 
+@contextmanager
+def _tracing() -> Iterator[None]:
+    try:
+        yield
+    except OSError:
+        raise
+    # The tracer fails in as many ways as there are architectures.
+    except Exception as error:
+        raise InputError(
+            f"This model's architecture has no ONNX form ({type(error).__name__}). "
+            "Use `toolkit predict`."
+        ) from error
+
+
 def _write(graph: _Graph, scorer: NeuralScorer, path: Path) -> None:
     free = {name: {0: "texts", 1: "tokens"} for name in _INPUTS}
     # The tracer warns of whatever might not generalise. The check that follows settles that.
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), _tracing():
         torch.onnx.export(
             graph,
             _feed(scorer, [2, 1]),

@@ -1,30 +1,22 @@
 """toolkit predict: any table, a block at a time, with two more columns."""
 
-import csv
-import io
-import json
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 
 from toolkit import progress
+from toolkit.data.cells import as_text
 from toolkit.data.columns import choose_columns
-from toolkit.data.files import STANDARD_INPUT, split_sheet
 from toolkit.data.reading import column_of
-from toolkit.data.spreadsheet import new_workbook, write_rows
 from toolkit.data.table import Source, open_table
-from toolkit.errors import InputError
-from toolkit.shipping.model import Model
-from toolkit.storage import atomic
+from toolkit.shipping.model import Model, exact_column
+from toolkit.shipping.output import Rows
 from toolkit.words import english
 
 ADDED = ("prediction", "confidence")
-Rows = Iterator[list[Any]]
 
 
 @contextmanager
@@ -34,13 +26,17 @@ def predicted_rows(model: Model, source: Source, text_column: str | None) -> Ite
     with open_table(source, [text_column or usual], limited=False) as opened:
         sample, table = opened.peek()
         place = choose_columns(table, sample, {"text": text_column}, {"text": usual})["text"]
+        # Beside labels that are text, as all are in a CSV file, a prediction has to be text too.
+        labels = [n for n, name in enumerate(table.header) if name == model.record["label_column"]]
+        textual = any(isinstance(cells[n], str) for _, cells in sample for n in labels)
 
         def rows() -> Rows:
             for block in table.blocks:
-                texts = column_of(table, block, place)
-                answers = model.predict(filter(str.strip, texts)).round(4).itertuples(index=False)
-                for (_, cells), text in zip(block, texts, strict=True):
-                    yield [*cells, *(next(answers) if text.strip() else (None, None))]
+                answers = model.predict(column_of(table, block, place)).round({"confidence": 4})
+                pairs = answers.itertuples(index=False)
+                for (_, cells), (label, confidence) in zip(block, pairs, strict=True):
+                    given = None if pd.isna(label) else as_text(label) if textual else label
+                    yield [*cells, given, confidence]
 
         yield chain([[*_apart(table.header), *ADDED]], rows())
         for stored in table.notes:
@@ -53,47 +49,9 @@ def _apart(names: Iterable[Any]) -> list[Any]:
 
 def as_frame(rows: Rows, source: Source) -> pd.DataFrame:
     header = next(rows)
-    frame = pd.DataFrame(rows, columns=header)
+    columns = list(zip(*rows, strict=True)) or [()] * len(header)
     if not isinstance(source, pd.DataFrame):
-        return frame
+        return pd.concat(map(exact_column, columns), axis=1).set_axis(exact_column(header), axis=1)
     # The caller's own index and types.
-    kept = source.set_axis(_apart(source.columns), axis=1)
-    return kept.assign(**{name: frame[name].to_numpy() for name in ADDED})
-
-
-def check_target(out: str, source: Source) -> None:
-    if out == STANDARD_INPUT:
-        return
-    if Path(out).suffix.lower() not in (".csv", ".tsv", ".xlsx") or Path(out).is_dir():
-        raise InputError(f"--out cannot be {out!r}. Name a .csv, .tsv or .xlsx file.")
-    path = None if isinstance(source, pd.DataFrame) else Path(split_sheet(str(source))[0])
-    if path and path.expanduser().resolve() == Path(out).resolve():
-        raise InputError(f"--out would replace the input, {out}. Choose another name.")
-
-
-def write(rows: Rows, out: str) -> None:
-    flat = ([_flat(cell) for cell in row] for row in rows)
-    if out == STANDARD_INPUT:
-        sys.stdout.flush()
-        return _write_delimited(flat, sys.stdout.buffer, ",")
-    with atomic(Path(out)) as scratch:
-        if (suffix := Path(out).suffix.lower()) == ".xlsx":
-            with new_workbook(scratch) as book:
-                write_rows(book.add_worksheet(), flat, whole=True)
-        else:
-            with scratch.open("wb") as file:
-                _write_delimited(flat, file, "\t" if suffix == ".tsv" else ",")
-
-
-def _flat(cell: Any) -> Any:
-    if isinstance(cell, list | dict):
-        return json.dumps(cell, ensure_ascii=False, default=str)
-    return None if pd.api.types.is_scalar(cell) and pd.isna(cell) else cell
-
-
-def _write_delimited(rows: Iterable[Sequence[Any]], file: IO[bytes], separator: str) -> None:
-    text = io.TextIOWrapper(file, "utf-8", "replace", newline="")
-    try:
-        csv.writer(text, delimiter=separator).writerows(rows)
-    finally:
-        text.detach()
+    added = {name: exact_column(columns[n - 2]).array for n, name in enumerate(ADDED)}
+    return source.set_axis(_apart(source.columns), axis=1).assign(**added)

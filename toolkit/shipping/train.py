@@ -1,18 +1,22 @@
 """toolkit train: one cell, on all the labels, saved."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from toolkit import progress
 from toolkit.data.labels import Classes, class_counts, gini
+from toolkit.data.split import outside_test
 from toolkit.errors import InputError
 from toolkit.methods import OWN_TRAINING
 from toolkit.methods.protocol import Classifier, Method, Unavailable
-from toolkit.shipping.calibration import calibration_error, confidence_of, fit_temperature
 from toolkit.shipping.card import model_card
 from toolkit.shipping.model import CARD, FORMAT, RECORD
+from toolkit.shipping.trials import Trial, calibrate, cross_validate, measure
 from toolkit.storage import (
     claim_folder,
     digest,
@@ -22,7 +26,7 @@ from toolkit.storage import (
     write_json,
     write_text,
 )
-from toolkit.sweep.cell import finite_scores, fit_rows, metrics
+from toolkit.sweep.cell import fit_rows, has_learnt
 from toolkit.sweep.inputs import Inputs
 from toolkit.sweep.recipe import Recipe
 from toolkit.sweep.variants import build_method
@@ -33,7 +37,9 @@ MARKER = "training.json"
 MOST_PLAIN_GINI, REMEDY = 0.3, "sab"
 
 
-def train_into(folder: Path, recipe: Recipe, inputs: Inputs, seed: int) -> None:
+def train_into(
+    folder: Path, recipe: Recipe, frames: Mapping[str, pd.DataFrame], inputs: Inputs, seed: int
+) -> None:
     """The recipe has one method and one size. A folder that holds this very model is left be."""
     runtime, name, notes = select_runtime(recipe.device), recipe.methods[0], list(inputs.notes)
     variant, fold = recipe.variant(name), inputs.folds[0]
@@ -46,7 +52,7 @@ def train_into(folder: Path, recipe: Recipe, inputs: Inputs, seed: int) -> None:
     ):
         recipe = recipe.model_copy(update={"balance": REMEDY})
         notes.append(note("balanced_training", gini=inequality, balance=REMEDY))
-    with claim_folder(folder, MARKER):
+    with claim_folder(folder, MARKER, "inputs"):
         try:
             method = build_method(recipe, name, inputs, runtime)
         except Unavailable as reason:
@@ -62,7 +68,10 @@ def train_into(folder: Path, recipe: Recipe, inputs: Inputs, seed: int) -> None:
         write_json(folder / MARKER, {"inputs": key})
 
         method.prepare()
-        classifier, classes, facts = _fit_and_calibrate(method, recipe, inputs, seed)
+        classifier, classes, facts = _fit_and_calibrate(method, recipe, frames, inputs, seed)
+        if not facts.pop("learnt"):
+            notes.insert(0, note("not_learnt"))
+            progress.warn(english.note(notes[0]))
         classifier.save(folder, classes)
         record = {
             "format": FORMAT,
@@ -71,7 +80,9 @@ def train_into(folder: Path, recipe: Recipe, inputs: Inputs, seed: int) -> None:
             "source": Path(method.source).name if Path(method.source).exists() else method.source,
             "classes": classes.names,
             "multiple": classes.multiple,
-            "text_column": inputs.text_column,
+            "text_column": inputs.labelled.text_column,
+            "label_column": inputs.labelled.label_column,
+            "label_type": inputs.labelled.label_type,
             "seed": seed,
             **facts,
             **classifier.facts,
@@ -92,40 +103,37 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _fit_and_calibrate(
-    method: Method, recipe: Recipe, inputs: Inputs, seed: int
+    method: Method, recipe: Recipe, frames: Mapping[str, pd.DataFrame], inputs: Inputs, seed: int
 ) -> tuple[Classifier, Classes, dict[str, Any]]:
-    """Confidence is calibrated on rows held out of a trial model, since the final one has none."""
-    split, size = inputs.split, recipe.sizes[0]
-    classes, held_out, draws = split.classes, split.validation, inputs.folds[0].draws
-    trial_rows = draws(size, seed)
-    progress.say(
-        f"Training {method.model} on {len(trial_rows):,} rows, to test on {len(held_out):,}"
+    """Confidence is calibrated on rows held out of trial models, since the final one has none."""
+    labelled, size, draws = inputs.labelled, recipe.sizes[0], inputs.folds[0].draws
+    allowed, balanced = outside_test(labelled), draws.is_balanced(size)
+    rows, classes = (
+        replace(draws, pool=allowed)(size, seed),
+        Classes.of(allowed["label"], labelled.multiple),
     )
-    classifier = fit_rows(method, trial_rows, classes, seed)
-    scores = finite_scores(classifier, held_out["text"])
-    labels = classes.numbered(held_out["label"])
-    known = labels.reshape(len(labels), -1).min(1) >= 0  # the latest rows may bring a new class
-    temperature = fit_temperature(scores[known], labels[known])
-    predicted, confidence = classes.predicted(scores), confidence_of(scores / temperature, classes)
-    trial = {
-        "n_train": len(trial_rows),
-        "rows": len(held_out),
-        **metrics(held_out["label"], predicted, classes.multiple),
-        "calibration_error": calibration_error(
-            confidence, predicted == held_out["label"].to_numpy()
-        ),
-    }
-
-    rows = replace(draws, pool=inputs.rows)(size, seed)
-    if len(rows) > len(trial_rows):
-        classes = Classes.of(inputs.rows["label"], classes.multiple)
-        del classifier
+    classifier = None
+    if not (trials := cross_validate(method, recipe, frames, inputs, seed)):
+        split, trial_rows = inputs.split, draws(size, seed)
+        progress.say(
+            f"Training {method.model} on {len(trial_rows):,} rows, "
+            f"to test on {len(split.validation):,}"
+        )
+        classifier = fit_rows(method, trial_rows, split.classes, seed, balanced=balanced)
+        trials = [Trial.of(classifier, split.classes, len(trial_rows), split.validation)]
+        if len(rows) > len(trial_rows):
+            classifier = None
+        else:
+            rows, classes = trial_rows, split.classes
+    if classifier is None:
         free_memory()
         progress.say(f"Training {method.model} on all {len(rows):,} rows")
-        classifier = fit_rows(method, rows, classes, seed)
-        finite_scores(classifier, held_out["text"][:8])
-    else:
-        rows = trial_rows
+        classifier = fit_rows(method, rows, classes, seed, balanced=balanced)
+
+    temperature = calibrate(trials)
+    if labelled.test is not None:
+        trials = [Trial.of(classifier, classes, len(rows), inputs.split.test)]
     counts = class_counts(classes.numbered(rows["label"])).tolist()
     facts = {"n_train": len(rows), "class_rows": counts, "temperature": temperature}
-    return classifier, classes, facts | {"held_out": trial}
+    facts["held_out"] = measure(trials, temperature) | {"test": labelled.test is not None}
+    return classifier, classes, facts | {"learnt": has_learnt(classifier, rows, classes)}

@@ -9,15 +9,20 @@ from sklearn.metrics import accuracy_score, f1_score
 
 from toolkit.data.labelled import composed
 from toolkit.data.labels import Classes
+from toolkit.errors import FailedToTrain
 from toolkit.methods.protocol import Classifier, Examples, Method, Scorer, Scores
 from toolkit.sweep.folder import Cell, Outcome
 from toolkit.sweep.inputs import Fold
 
 TRAINING_ROWS_SCORED = 500
+LEAST_INFORMEDNESS = 0.05
 
 
-def fit_rows(method: Method, rows: pd.DataFrame, classes: Classes, seed: int) -> Classifier:
-    return method.fit(Examples(composed(rows["text"]), classes.numbered(rows["label"])), seed)
+def fit_rows(
+    method: Method, rows: pd.DataFrame, classes: Classes, seed: int, *, balanced: bool = False
+) -> Classifier:
+    texts, labels = composed(rows["text"]), classes.numbered(rows["label"])
+    return method.fit(Examples(texts, labels, balanced), seed)
 
 
 def finite_scores(scorer: Scorer, texts: Any) -> Scores:
@@ -31,15 +36,20 @@ def run_cell(cell: Cell, method: Method, fold: Fold) -> Outcome:
     split, drawn = fold.split, fold.draws(cell.size, cell.seed)
     classes, multiple = split.classes, split.classes.multiple
     started = time.perf_counter()
-    classifier = fit_rows(method, drawn, classes, cell.seed)
+    balanced = fold.draws.is_balanced(cell.size)
+    classifier = fit_rows(method, drawn, classes, cell.seed, balanced=balanced)
     trained = time.perf_counter()
     scores = finite_scores(classifier, [*split.validation["text"], *split.test["text"]])
     finished = time.perf_counter()
 
     held_out = len(split.validation)
     validation, test = np.split(classes.predicted(scores), [held_out])
-    learnt = drawn.sample(min(len(drawn), TRAINING_ROWS_SCORED), random_state=0)
-    recalled = classes.predicted(finite_scores(classifier, learnt["text"]))
+    learnt, recalled = _recall(classifier, drawn, classes)
+    if _informedness(learnt["label"], recalled, classes) < LEAST_INFORMEDNESS:
+        raise FailedToTrain(
+            "The model did no better than chance on its own training rows, so it has no score. "
+            "Check its settings, and look for equal texts with different labels."
+        )
     result = {
         "n_train": len(drawn),
         **dict.fromkeys(("accuracy", "macro_f1")),  # the order of the columns is a contract
@@ -56,6 +66,29 @@ def run_cell(cell: Cell, method: Method, fold: Fold) -> Outcome:
     )
     shuffled = split.validation["text"].sample(frac=1, random_state=0)
     return Outcome(result, predictions, classifier.details(composed(shuffled)))
+
+
+def has_learnt(scorer: Scorer, rows: pd.DataFrame, classes: Classes) -> bool:
+    learnt, recalled = _recall(scorer, rows, classes)
+    return _informedness(learnt["label"], recalled, classes) >= LEAST_INFORMEDNESS
+
+
+def _recall(scorer: Scorer, rows: pd.DataFrame, classes: Classes) -> tuple[pd.DataFrame, Any]:
+    """A sample of the training rows, and the predictions for them."""
+    learnt = rows.sample(min(len(rows), TRAINING_ROWS_SCORED), random_state=0)
+    return learnt, classes.predicted(finite_scores(scorer, learnt["text"]))
+
+
+def _informedness(labels: pd.Series, predicted: Any, classes: Classes) -> float:
+    """Recall less the false positive rate, over the classes: 0 for a guess, and 1 at best."""
+    truth, given = (
+        numbers > 0 if classes.multiple else numbers[:, None] == np.arange(len(classes))
+        for numbers in map(classes.numbered, (labels, predicted))
+    )
+    told = truth.any(0) & ~truth.all(0)
+    truth, given = truth[:, told], given[:, told]
+    rates = given.mean(0, where=truth) - given.mean(0, where=~truth)
+    return float(rates.mean()) if told.any() else 1.0
 
 
 def _margins(scores: Scores, multiple: bool) -> Scores:

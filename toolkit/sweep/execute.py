@@ -27,8 +27,13 @@ _SECONDS_BETWEEN_REPORTS = 30
 
 def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], object]) -> None:
     """Check everything, then train. `report` is called when the folder has news."""
-    with claim_folder(run.folder, MANIFEST), ExitStack() as stack:
-        earlier, finished = manifest.earlier_methods(run, recipe, inputs), run.finished_cells()
+    with claim_folder(run.folder, MANIFEST, "hashes"), ExitStack() as stack:
+        if earlier := manifest.earlier_methods(run, recipe, inputs):
+            inputs = inputs.with_equal_priors(run.manifest.get("equal_priors", False))
+            for fold in inputs.folds:
+                own = [cell for cell in run.finished_cells() if inputs.fold_of(cell.seed) is fold]
+                run.forget_damaged(own, fold.split.test)
+        finished = run.finished_cells()
         sizes = inputs.distinct(recipe.sizes, {cell.size for cell in finished})
         # Seed by seed and cheap methods first, so that whole curves exist early.
         cells = [
@@ -81,7 +86,9 @@ def _save_split(inputs: Inputs, run: RunFolder) -> None:
         if parts[1:]:
             parts = [part.assign(fold=number) for number, part in enumerate(parts)]
         run.save_table(f"split/{name}", pd.concat(parts))
-    run.save_table("split/test", inputs.tested)
+    run.save_table("split/test", tested := inputs.tested)
+    if places := [place for fold in inputs.folds for place in fold.split.test_places]:
+        run.save_table("split/places", tested[["text", "label"]].assign(place=places))
 
 
 def _announce(

@@ -1,8 +1,11 @@
 """A run folder on disk."""
 
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import pandas as pd
 import pyarrow
@@ -16,6 +19,7 @@ from toolkit.storage import check_format, read_json, write_json, write_text
 FORMAT = 2
 MANIFEST = "run.json"
 COLUMNS = ["method", "model", "size", "seed", "n_train", "accuracy", "macro_f1", "seconds"]
+_ROW = ["text", "label"]  # what a test row is known by
 
 
 @dataclass(frozen=True)
@@ -68,50 +72,71 @@ class RunFolder:
     @property
     def failures(self) -> dict[str, str]:
         """The error of each cell whose latest attempt failed."""
-        paths = sorted(self.folder.glob("failures/*.json"))
-        return {path.stem: read_json(path)["error"] for path in paths}
+        return {name: record["error"] for name, record in self._records("failures", ["error"])}
 
     def finished_cells(self) -> set[Cell]:
         return set(self._finished())
 
     def _finished(self) -> dict[Cell, dict[str, Any]]:
-        rows = map(read_json, self.folder.glob("cells/*.json"))
-        cells = {Cell(row["method"], row["size"], row["seed"]): row for row in rows}
         return {
             cell: row
-            for cell, row in cells.items()
-            if (self.folder / "predictions" / f"{cell.name}.csv").exists()
+            for name, row in self._records("cells", COLUMNS)
+            if (cell := Cell(row["method"], row["size"], row["seed"])).name == name
+            and (self.folder / "predictions" / f"{name}.csv").exists()
         }
 
     def details(self, cell: Cell) -> dict[str, Any]:
-        path = self.folder / "details" / f"{cell.name}.json"
-        return dict(read_json(path)) if path.exists() else {}
+        return dict(self._records("details", [], cell.name)).get(cell.name, {})
+
+    def _records(
+        self, kind: str, keys: Sequence[str], name: str = "[!.]*"
+    ) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Without damaged files, and without the hidden ones that macOS leaves beside each."""
+        for path in sorted(self.folder.glob(f"{kind}/{name}.json")):
+            with suppress(InputError):
+                if isinstance(record := read_json(path), dict) and set(keys) <= set(record):
+                    yield path.stem, record
 
     def table(self, name: str, *columns: str) -> pd.DataFrame:
         """These columns, as text."""
-        path, types = self.folder / f"{name}.csv", dict.fromkeys(columns, pyarrow.string())
         try:
-            with path.open("rb") as file:
-                return csv.read_csv(
-                    file,
-                    csv.ReadOptions(block_size=1 << 24),  # a row has to fit in one
-                    csv.ParseOptions(newlines_in_values=True),
-                    csv.ConvertOptions(include_columns=columns, column_types=types),
-                ).to_pandas()
+            with (self.folder / f"{name}.csv").open("rb") as file:
+                return _parsed(file, columns)
         except (OSError, pyarrow.ArrowException) as error:
             raise self.damaged(name) from error
 
+    def beside(self, test: pd.DataFrame, names: Sequence[str], *columns: str) -> pd.DataFrame:
+        """The rows of these tables in the order of `test`, as someone may have sorted either."""
+        rows = pd.concat([self.table(name, *_ROW, *columns) for name in names], ignore_index=True)
+        if not rows[_ROW].equals(test[_ROW]):
+            there, here = (
+                part.sort_values(_ROW, kind="stable") for part in (rows, test.reset_index())
+            )
+            if not there[_ROW].reset_index(drop=True).equals(here[_ROW].reset_index(drop=True)):
+                raise self.damaged(".csv or ".join([*names, "split/test"]))
+            rows = there.set_axis(here.index).sort_index()
+        return rows[list(columns)]
+
+    def forget_damaged(self, cells: Iterable[Cell], test: pd.DataFrame) -> None:
+        """So that they run again, if their predictions are no longer those for the `test` rows."""
+        stored = _parsed(io.BytesIO(_as_csv(test).encode()), _ROW)
+        for cell in cells:
+            try:
+                saved = self.beside(stored, [f"predictions/{cell.name}"], "prediction", "margin")
+                saved["margin"].astype("float32[pyarrow]")
+            except ValueError:
+                (self.folder / "cells" / f"{cell.name}.json").unlink()
+
     def damaged(self, name: str) -> InputError:
         return InputError(
-            f"{self.folder / name}.csv is missing or damaged. Delete it and run the recipe again."
+            f"{self.folder / name}.csv is missing or damaged. Run the recipe again to mend it."
         )
 
     def save_manifest(self, manifest: dict[str, Any]) -> None:
         write_json(self.folder / MANIFEST, {"format": FORMAT, **manifest})
 
     def save_table(self, name: str, table: pd.DataFrame) -> None:
-        # RFC 4180's line ends, under which a lone carriage return in a text gets quoted too.
-        write_text(self.folder / f"{name}.csv", table.to_csv(index=False, lineterminator="\r\n"))
+        write_text(self.folder / f"{name}.csv", _as_csv(table))
 
     def save_cell(self, cell: Cell, model: str, outcome: Outcome, test: pd.DataFrame) -> None:
         """The cell counts as finished once its last file is there."""
@@ -127,3 +152,18 @@ class RunFolder:
     def save_failure(self, cell: Cell, error: str, traceback: str) -> None:
         path = self.folder / "failures" / f"{cell.name}.json"
         write_json(path, {"error": error, "traceback": traceback})
+
+
+def _as_csv(table: pd.DataFrame) -> str:
+    # RFC 4180's line ends, under which a lone carriage return in a text gets quoted too.
+    return str(table.to_csv(index=False, lineterminator="\r\n"))
+
+
+def _parsed(file: IO[bytes], columns: Sequence[str]) -> pd.DataFrame:
+    types = dict.fromkeys(columns, pyarrow.string())
+    return csv.read_csv(
+        file,
+        csv.ReadOptions(block_size=1 << 24),  # a row has to fit in one
+        csv.ParseOptions(newlines_in_values=True),
+        csv.ConvertOptions(include_columns=list(columns), column_types=types),
+    ).to_pandas()

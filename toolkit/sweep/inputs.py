@@ -1,7 +1,7 @@
 """A recipe's data, read, split and fingerprinted before anything is trained or written."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -30,15 +30,18 @@ class Fold:
 @dataclass(frozen=True)
 class Inputs:
     name: str  # short, and different for different data
-    rows: pd.DataFrame  # all of --data
+    labelled: Labelled
     folds: list[Fold]
     hashes: dict[str, str]
     notes: list[Note]
-    text_column: str
 
     @property
     def split(self) -> Split:
         return self.folds[0].split
+
+    def with_equal_priors(self, equal: bool) -> "Inputs":
+        folds = [replace(f, draws=replace(f.draws, equal_priors=equal)) for f in self.folds]
+        return replace(self, folds=folds)
 
     def fold_number(self, seed: int) -> int:
         return seed % len(self.folds)
@@ -85,7 +88,7 @@ def load_inputs(
     }
     stem = Path(recipe.data or "").name.partition(".")[0]
     name = f"{stem}-{digest(hashes['data'], hashes['test'])[:6]}" if recipe.data else "demo"
-    return Inputs(name, labelled.rows[["text", "label"]], folds, hashes, notes, column)
+    return Inputs(name, labelled, folds, hashes, notes)
 
 
 def _load(recipe: Recipe, frames: Mapping[str, pd.DataFrame]) -> Labelled:

@@ -82,8 +82,8 @@ def is_current(run: RunFolder, record: Mapping[str, Any]) -> bool:
     if any(stored.get(key) != value for key, value in record.items() if key != "versions"):
         return False
     made = [run.report, run.folder / "results.csv"]
-    sources = [run.folder / name for name in (MANIFEST, "cells", "predictions")]
-    if not all(path.exists() for path in [*made, run.folder / "split" / "test.csv"]):
+    sources = [run.folder / name for name in (MANIFEST, "cells", "predictions", "split/test.csv")]
+    if not all(path.exists() for path in [*made, *sources]):
         return False
     return min(p.stat().st_mtime_ns for p in made) >= max(p.stat().st_mtime_ns for p in sources)
 
@@ -104,6 +104,8 @@ def describe_inputs(recipe: Recipe, inputs: Inputs) -> dict[str, Any]:
         "recipe": recipe.model_dump(),
         "hashes": inputs.hashes,
         "multiple": multiple,
+        "equal_priors": inputs.folds[0].draws.equal_priors,
+        "test_unit": inputs.labelled.test_unit,
         "rows": {name: len(rows) for name, rows in parts.items()},
         "classes": {
             label: {part: int(count.get(label, 0)) for part, count in counts.items()}

@@ -26,6 +26,8 @@ from toolkit.methods import METHODS, cheapest_first, check_method
 from toolkit.system import from_system
 from toolkit.training.guards import Balance, Guards
 
+_DEEPEST = 32
+
 
 # In place of a least length, which pydantic cannot check on a path with undecoded bytes.
 def _refuse_empty(value: str) -> str:
@@ -138,15 +140,11 @@ class Recipe(Training):
 def load_recipe(recipe: str | Path, **overrides: Any) -> Recipe:
     """A shipped recipe by name, or a TOML file. An override of None leaves the recipe's value."""
     shipped = {path.stem: path for path in Path(str(files("toolkit.recipes"))).glob("*.toml")}
-    path = shipped.get(str(recipe), Path(recipe))
+    path = shipped.get(str(recipe), Path(recipe).expanduser())
     if path.suffix != ".toml":
         names = ", ".join(sorted(shipped))
         raise InputError(f"There is no recipe {str(recipe)!r}. Choose {names} or a .toml file.")
-    try:
-        with reading(path):
-            settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from error
+    settings = _read_toml(path)
     _anchor_paths(settings, path.parent)
 
     if isinstance(variants := settings.get("variants"), dict):
@@ -158,6 +156,28 @@ def load_recipe(recipe: str | Path, **overrides: Any) -> Recipe:
         # Naming an encoder asks for its curve, also from a recipe that has none.
         settings["methods"] = [*_items(settings["methods"]), "baseline"]
     return checked({"name": path.stem, **settings, "origin": str(recipe)}, overrides, path)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    with reading(path):
+        text = path.read_text(encoding="utf-8-sig")
+    too_deep = InputError(f"{path} is nested over {_DEEPEST} levels deep. Flatten it.")
+    try:
+        # The parser's time and memory grow with the square of a dotted key's length.
+        if re.search(rf"""(?<![\w"'-])(?:[\w"'-]++\s*+\.\s*+){{{_DEEPEST}}}""", text):
+            raise too_deep
+        settings = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from error
+    except RecursionError:
+        raise too_deep from None
+    level: list[Any] = [settings]
+    for _ in range(_DEEPEST):
+        parts = (part.values() if isinstance(part, dict) else part for part in level)
+        level = [inner for part in parts for inner in part if isinstance(inner, dict | list)]
+    if level:
+        raise too_deep
+    return settings
 
 
 def checked(settings: dict[str, Any], options: dict[str, Any], path: Path) -> Recipe:

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, Self
 
+from toolkit.cache import cache_entry
 from toolkit.errors import InputError
 from toolkit.methods.protocol import Method
-from toolkit.storage import cache_folder, digest_files, files_under, write_bytes
+from toolkit.storage import digest_files, files_under, write_bytes
 from toolkit.sweep.cell import run_cell
 from toolkit.sweep.folder import Cell, Outcome
 from toolkit.sweep.inputs import Inputs
@@ -54,7 +55,7 @@ class Parcel:
         return cls(digest_files(*files), content)
 
     def unpack(self) -> Path:
-        folder = cache_folder() / "received" / self.key
+        folder = cache_entry("received", self.key)
         for name, content in self.files.items():
             write_bytes(folder / name, content)
         return folder

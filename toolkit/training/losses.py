@@ -25,12 +25,18 @@ class Loss:
         self.several, self.smoothing = labels.ndim == 2, smoothing
         self.labels = as_tensor(labels).to(device)
         self.focal, self.weights = balance in ("focal", "class-balanced"), None
+        self.log_priors: Tensor | None = None
         if balance == "class-balanced":
             weights = by_row(1 / (1 - OVERLAP ** class_counts(labels).clip(1)), labels)
             self.weights = torch.from_numpy(weights / weights.mean()).to(device, torch.float)
 
+    def discount_priors(self) -> None:
+        """Logit adjustment (Menon et al., 2021): the loss adds them, so the model need not."""
+        self.log_priors = self.labels.bincount().log()
+
     def __call__(self, logits: Tensor, rows: Tensor) -> Tensor:
         logits, labels = logits.float(), self.labels[rows]
+        logits = logits if self.log_priors is None else logits + self.log_priors
         if not (self.focal or self.several):
             return F.cross_entropy(logits, labels, label_smoothing=self.smoothing)
         losses = surprise(logits, labels)

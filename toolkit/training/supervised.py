@@ -34,6 +34,7 @@ class Lesson:
     runtime: Runtime
     seed: int
     guards: Guards = UNGUARDED
+    equal_priors: bool = False  # predict as if every class had as many rows
 
     @property
     def classes(self) -> int:
@@ -64,6 +65,8 @@ def train_classifier(
     held_out = rows_to_hold_out(labels, lesson.seed) if guards.patience else np.arange(0)
     kept = np.setdiff1d(np.arange(len(labels)), held_out)
     loss = Loss(labels[kept], guards.balance, smoothing, runtime.device)
+    if lesson.equal_priors and guards.balance == "plain":
+        loss.discount_priors()
     epochs = Epochs(lesson.tokens.lengths[kept], batch_size, lesson.seed)
     sampler: Oversampler | None = None
     if guards.balance == "oversample":

@@ -54,7 +54,7 @@ class Backbone(Protocol):
 
 
 def open_backbone(name: str) -> Backbone:
-    folder = Path(name)
+    folder = Path(name).expanduser()
     if not (folder / CONFIG).is_file() and (files := fastai_files(folder)):
         return OwnBackbone([load_fastai(folder)], files)
     if (folder / CONFIG).is_file():

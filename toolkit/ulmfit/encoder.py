@@ -57,7 +57,7 @@ class SpeltTable:
 class Encoder(SpeltTable, AWD_LSTM):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape.vocabulary, shape.embedding, shape.hidden, shape.layers, PAD)
-        self.rnns: nn.ModuleList = nn.ModuleList(map(QuickWeightDropout, self.rnns))
+        self.rnns: Any = nn.ModuleList(map(QuickWeightDropout, self.rnns))
         self.spelling = None
 
     def set_dropout(self, strength: float) -> None:

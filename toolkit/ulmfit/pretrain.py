@@ -59,7 +59,7 @@ def pretrain(
     the work and must all see `out`.
     """
     files = [corpus] if isinstance(corpus, str | Path) else corpus
-    paths, out = [Path(file) for file in files], Path(out)
+    paths, out = [Path(file).expanduser() for file in files], Path(out).expanduser()
     shape = {"vocab": vocab, "embedding": embedding, "hidden": hidden, "layers": layers}
     for name, value in {**shape, "tokens": tokens, "seed": seed}.items():
         low, high = _RANGES[name]
@@ -74,7 +74,7 @@ def pretrain(
             line_lengths = np.fromiter(map(len, read_lines(paths)), np.int64)
             if len(line_lengths) < 2:
                 raise InputError("The corpus has fewer than two lines. Give it a paragraph a line.")
-            held.enter_context(claim_folder(out, SETTINGS))
+            held.enter_context(claim_folder(out, SETTINGS, "corpus"))
             settings = {"corpus": digest_files(*paths), "tokens": tokens, **shape, "seed": seed}
             _record_settings(out, settings | {"processes": team.size, "architecture": architecture})
             if not (out / CONFIG).exists():

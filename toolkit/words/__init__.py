@@ -10,6 +10,7 @@ from toolkit.errors import InputError
 
 LANGUAGES = ("en", "ko")
 _MOST_LISTED = 8
+_ABOUT_SIZES = ("answer", "trend", "efficiency", "target", "title", "caption", "axis", "column")
 
 Note = dict[str, Any]  # a key and its values. Run folders store these, so a key never goes away
 
@@ -19,15 +20,20 @@ def note(key: str, **values: Any) -> Note:
 
 
 class Words:
-    def __init__(self, language: str = "en") -> None:
+    def __init__(self, language: str = "en", *, uneven: bool = False) -> None:
+        """With `uneven` classes, a number of labels per class is called the mean that it is."""
         if language not in LANGUAGES:
             raise InputError(f"--lang cannot be {language!r}. Choose {' or '.join(LANGUAGES)}.")
-        self.language = language
+        self.language, self.uneven = language, uneven
 
     def __call__(self, key: str, **values: Any) -> str:
         section, name = key.split(".")
         shown = {k: self.listing(v) if isinstance(v, list) else v for k, v in values.items()}
-        return str(templates(self.language)[section][name]).format(**shown)
+        known = templates(self.language)
+        template = str(known[section][name])
+        if self.uneven and section in _ABOUT_SIZES:
+            template = template.replace(known["word"]["per_class"], known["word"]["per_mean_class"])
+        return template.format(**shown)
 
     def note(self, stored: Note) -> str:
         line = self(**stored | {"key": f"note.{stored['key']}"})

@@ -1,0 +1,163 @@
+"""Each sentence of the report, in the situations where it would be false."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from run_folders import table
+
+import toolkit
+from toolkit import CellsFailed
+from toolkit.methods import tfidf
+
+
+def noisy_rows(counts, seed=0, signal=0.25):
+    """Texts of random syllables, of which some lean towards the text's class."""
+    rng = np.random.default_rng(seed)
+
+    def text(number):
+        own = rng.random(12) < signal
+        codes = np.where(own, 60 * number + rng.integers(0, 60, 12), rng.integers(0, 400, 12))
+        return " ".join(chr(0xAC00 + code) for code in codes)
+
+    rows = [(text(n), f"class {n}") for n, count in enumerate(counts) for _ in range(count)]
+    return pd.DataFrame(rows, columns=["text", "label"]).sample(frac=1, random_state=seed)
+
+
+def sweep_tfidf(rows, **options):
+    return toolkit.run_recipe(**{"data": rows, "methods": "tfidf", "out": "run"} | options)
+
+
+def page(run, lang="en"):
+    return toolkit.write_report(run, format="md", lang=lang)[0].read_text("utf-8").replace("\\", "")
+
+
+@pytest.mark.parametrize("method", ["tfidf", "tfidf-logreg"])
+def test_a_class_that_runs_short_does_not_lower_the_curve(method):
+    run = sweep_tfidf(noisy_rows([3000, 150]), test=noisy_rows([700, 700], 1), methods=method)
+    means = run.results.groupby("size")["macro_f1"].mean()
+    assert means[300] > means[100] and "falling" not in page(run)
+
+
+def test_a_network_gives_a_short_class_its_due(tiny_lm):
+    rows, test = noisy_rows([700, 50], signal=0.15), noisy_rows([200, 200], 1, signal=0.15)
+    options = {"methods": "ulmfit-plus", "lm": tiny_lm, "unlabeled": "none", "epochs": 4}
+    run = sweep_tfidf(rows, test=test, sizes="300", seeds=1, **options)
+    assert (table(run, "predictions/ulmfit-plus-300-0")["prediction"] == "class 1").mean() > 0.3
+
+
+def test_a_fall_at_the_whole_uneven_pool_does_not_blame_the_labels():
+    run = sweep_tfidf(noisy_rows([3000, 150]), test=noisy_rows([700, 700], 1), sizes="100,all")
+    assert "no longer equally large" in run.answer and "synthetic" not in run.answer
+
+
+def test_five_test_rows_show_no_ceiling():
+    rows, test = noisy_rows([200] * 5, signal=0.5), noisy_rows([1] * 5, 3, signal=1)
+    assert "near 100%" not in page(sweep_tfidf(rows, test=test, sizes="1,100"))
+
+
+def test_seeds_on_the_whole_pool_do_not_narrow_the_interval():
+    rows = noisy_rows([60, 60])
+    one, three = (sweep_tfidf(rows, sizes="all", seeds=n, out=f"run{n}") for n in (1, 3))
+    pd.testing.assert_frame_equal(one.scores, three.scores.assign(seeds=1), atol=1e-4)
+    assert "same rows" in page(three) and "another draw would not" not in page(three)
+    assert "another draw would not" in page(sweep_tfidf(rows, sizes="20"))
+
+
+@pytest.mark.parametrize(("signal", "seeds"), [(0.0, 3), (0.9, 1)])
+def test_one_model_or_models_at_chance_name_no_label_errors(signal, seeds):
+    run = sweep_tfidf(noisy_rows([400, 400], signal=signal), sizes="100", seeds=seeds)
+    assert "cannot point to label errors" in page(run) and "confidently" not in page(run)
+
+
+def test_a_label_error_is_given_with_its_line_in_the_users_file():
+    rows = noisy_rows([400, 400], signal=0.7).reset_index(drop=True)
+    rows.loc[::20, "label"] = rows["label"].map({"class 0": "class 1", "class 1": "class 0"})
+    rows.to_csv("rows.csv", index=False)
+    run = sweep_tfidf("rows.csv", sizes="200")
+    found = json.loads(toolkit.write_report(run, format="json")[0].read_bytes())["suspects"]
+    assert found and all(rows["text"][one["row"] - 2] == one["text"] for one in found)
+    assert all((one["row"] - 2) % 20 == 0 for one in found) and "Line in the file" in page(run)
+
+
+def test_with_folds_the_advice_counts_seeds_and_validation_rows_are_learnt_from():
+    text = page(sweep_tfidf(noisy_rows([60, 60]), sizes="10,20", folds=5))
+    assert "--seeds 15 before you decide" in text and "no model learnt from them" not in text
+    advised = toolkit.Run("run").read().findings.methods["tfidf"].verdict.seeds_needed
+    assert f"--seeds {5 * advised} should settle it" in text
+
+
+def test_a_tfidf_report_speaks_of_no_choice_and_no_option_that_it_lacks():
+    text = page(sweep_tfidf(noisy_rows([60, 60], signal=0.1), sizes="20"))
+    assert "A model that overfits" in text
+    assert not any(part in text for part in ("chose the", "--token-dropout", "read the pool's"))
+
+
+def test_uneven_classes_are_not_so_many_labels_per_class():
+    run = sweep_tfidf(noisy_rows([420, 20, 6, 2]), test=noisy_rows([9] * 4, 1), sizes="5,all")
+    assert "labels in all (2 to " in run.answer and "labels per class" not in page(run)
+    assert "클래스에 따라 2~" in page(run, "ko")
+
+
+def test_plan_counts_the_texts_that_training_cuts(terms, tiny_lm):
+    long = terms[::6].assign(text=lambda rows: (rows["text"] + " ") * 1500)
+    plan = toolkit.plan(data=long, methods="ulmfit", lm=tiny_lm, sizes="2", unlabeled="none")
+    assert plan.methods["cut_off"].item() == 1
+
+
+def test_a_model_that_has_not_learnt_its_rows_has_no_score(monkeypatch):
+    monkeypatch.setattr(tfidf._Scorer, "scores", lambda _, texts: np.zeros((len(texts), 2)))
+    with pytest.raises(CellsFailed):
+        sweep_tfidf(noisy_rows([60, 60]), sizes="20", seeds=1)
+    run = toolkit.Run("run")
+    assert run.results.empty and "no better than chance" in run.failures["tfidf-20-0"]
+    model = toolkit.train(noisy_rows([60, 60]), "model", method="tfidf")
+    assert "Do not use it" in (model.folder / "README.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("folds", [None, 3])
+@pytest.mark.parametrize("name", ["predictions/tfidf-20-0", "split/test"])
+def test_sorting_a_file_of_the_run_changes_no_score(name, folds):
+    run = sweep_tfidf(noisy_rows([90, 90]), sizes="20", folds=folds)
+    before = run.scores
+    table(run, name).sort_values("text").to_csv(run.folder / f"{name}.csv", index=False)
+    pd.testing.assert_frame_equal(run.scores, before)
+
+
+def test_every_format_follows_the_run_as_it_grows():
+    rows = noisy_rows([90, 90])
+    run = sweep_tfidf(rows, sizes="20")
+    numbers, text = toolkit.write_report(run, format="json,md", lang="ko")
+    sweep_tfidf(rows, sizes="20,41")
+    assert {row["per_class"] for row in json.loads(numbers.read_bytes())["scores"]} == {20, 41}
+    assert "라벨 41개" in text.read_text("utf-8")
+
+
+def test_the_model_cards_interval_holds_the_true_score():
+    test, covered = noisy_rows([1000] * 3, 99), 0
+    for seed in range(12):
+        model = toolkit.train(noisy_rows([20] * 3, seed), f"model{seed}", method="tfidf")
+        trial, truth = model.record["held_out"], model.predict(test)["prediction"] == test["label"]
+        low, high = trial["accuracy_interval"]
+        assert (trial["rows"], trial["folds"]) == (60, 5) and high - low < 0.4
+        covered += low <= truth.mean() <= high
+    assert covered >= 11 and "95% interval" in (model.folder / "README.md").read_text("utf-8")
+
+
+def test_train_scores_on_a_test_file_that_it_has_not_learnt_from(command):
+    rows = noisy_rows([60, 60])
+    rows.to_csv("rows.csv", index=False)
+    (test := pd.concat([rows[:10], noisy_rows([90, 90], 1)])).to_csv("test.csv", index=False)
+    _, out, _ = command("train --data rows.csv --test test.csv --method tfidf --out model")
+    model = toolkit.Model("model")
+    accuracy = (model.predict(test)["prediction"] == test["label"]).mean()
+    assert model.record["n_train"] == 110 and f"accuracy {accuracy:.1%} (95%" in out
+
+
+def test_texts_that_were_read_without_labels_get_no_more_confidence(tiny_lm):
+    read, new = (noisy_rows([400] * 3, seed, signal=0.2) for seed in (1, 2))
+    options = {"method": "ulmfit-plus", "lm": tiny_lm, "epochs": 1, "unlabeled": read[["text"]]}
+    model = toolkit.train(noisy_rows([30] * 3, signal=0.2), "model", test=new, **options)
+    on_read, on_new = (model.predict(rows)["confidence"].mean() for rows in (read, new))
+    assert on_read == pytest.approx(on_new, abs=0.02)

@@ -1,0 +1,80 @@
+"""Where `predict` writes its rows: a file for people to open, or standard output for programs."""
+
+import csv
+import io
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from toolkit.cache import cache_entry
+from toolkit.data.files import STANDARD_INPUT, split_sheet
+from toolkit.data.spreadsheet import inert, new_workbook, write_rows
+from toolkit.data.table import Source
+from toolkit.errors import InputError
+from toolkit.storage import atomic, digest, digest_files
+
+Rows = Iterator[list[Any]]
+
+
+def check_target(out: str, source: Source) -> None:
+    if out == STANDARD_INPUT:
+        return
+    target = Path(out).expanduser()
+    if target.suffix.lower() not in (".csv", ".tsv", ".xlsx") or target.is_dir():
+        raise InputError(f"--out cannot be {out!r}. Name a .csv, .tsv or .xlsx file.")
+    path = None if isinstance(source, pd.DataFrame) else Path(split_sheet(str(source))[0])
+    if path and path.expanduser().resolve() == target.resolve():
+        raise InputError(f"--out would replace the input, {out}. Choose another name.")
+    _check_replaceable(target)
+
+
+def _check_replaceable(target: Path) -> None:
+    """Only our own output, and only if nobody has worked on it since."""
+    if target.exists() and target.stat().st_size and not _receipt(target, target).exists():
+        raise InputError(
+            f"{target} exists, and is not as `predict` left it. Choose another --out, or delete it."
+        )
+
+
+def _receipt(target: Path, content: Path) -> Path:
+    """An empty file in the cache, which says that we wrote this content there."""
+    return cache_entry("written", digest(str(target.resolve()))) / digest_files(content)
+
+
+def write(rows: Rows, out: str) -> None:
+    flat = ([_flat(cell) for cell in row] for row in rows)
+    if out == STANDARD_INPUT:
+        sys.stdout.flush()
+        return _write_delimited(flat, sys.stdout.buffer, ",", "utf-8")
+    target = Path(out).expanduser()
+    with atomic(target) as scratch:
+        if (suffix := target.suffix.lower()) == ".xlsx":
+            with new_workbook(scratch) as book:
+                write_rows(book, book.add_worksheet(), flat, whole=True)
+        else:
+            with scratch.open("wb") as file:
+                # Without the byte order mark, Excel takes the file for the locale's encoding.
+                safe = (list(map(inert, row)) for row in flat)
+                _write_delimited(safe, file, "\t" if suffix == ".tsv" else ",", "utf-8-sig")
+        _check_replaceable(target)  # again, as predicting can take long
+        _receipt(target, scratch).touch()
+
+
+def _flat(cell: Any) -> Any:
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return None if pd.api.types.is_scalar(cell) and pd.isna(cell) else cell
+
+
+def _write_delimited(
+    rows: Iterable[Sequence[Any]], file: IO[bytes], separator: str, encoding: str
+) -> None:
+    text = io.TextIOWrapper(file, encoding, "replace", newline="")
+    try:
+        csv.writer(text, delimiter=separator).writerows(rows)
+    finally:
+        text.detach()

@@ -1,0 +1,102 @@
+"""How good a shipped model is, and how sure it may be, from rows that trial models did not see."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from toolkit import progress
+from toolkit.analysis.estimate import Point, level_of
+from toolkit.analysis.scores import score
+from toolkit.data.labels import Classes
+from toolkit.errors import InputError
+from toolkit.methods.protocol import Method, Scorer, Scores
+from toolkit.shipping.calibration import calibration_error, confidence_of, fit_temperature
+from toolkit.sweep.cell import finite_scores, fit_rows
+from toolkit.sweep.inputs import Inputs, load_inputs
+from toolkit.sweep.recipe import Recipe
+from toolkit.sweep.variants import build_method
+from toolkit.training.runtime import free_memory, select_runtime
+
+FOLDS = 5
+FEW_ROWS = 1000  # under this, the 15% that are held out would say too little
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One model's scores for rows that it has not learnt from."""
+
+    classes: Classes
+    n_train: int
+    labels: pd.Series
+    scores: Scores
+
+    @classmethod
+    def of(cls, scorer: Scorer, classes: Classes, n_train: int, rows: pd.DataFrame) -> Self:
+        return cls(classes, n_train, rows["label"], finite_scores(scorer, rows["text"]))
+
+
+def cross_validate(
+    method: Method, recipe: Recipe, frames: Mapping[str, pd.DataFrame], inputs: Inputs, seed: int
+) -> list[Trial]:
+    """A trial for each fold, or none where one set of held-out rows will do or has to."""
+    if len(inputs.labelled.rows) >= FEW_ROWS:
+        return []
+    try:
+        folded = load_inputs(recipe.model_copy(update={"folds": FOLDS}), frames)
+    except InputError:  # there is a test set or a time column, or too few texts or groups
+        return []
+    size, runtime, trials = recipe.sizes[0], select_runtime(recipe.device), []
+    progress.say(f"The rows are few, so {method.model} is cross-validated in {FOLDS} folds")
+    for number, fold in enumerate(folded.folds):
+        own = build_method(
+            recipe, recipe.methods[0], folded, runtime, number, earlier_model=method.model
+        )
+        own.prepare()
+        pool = pd.concat([fold.split.pool, fold.split.validation], ignore_index=True)
+        rows = replace(fold.draws, pool=pool)(size, seed)
+        classes = Classes.of(rows["label"], fold.split.classes.multiple)
+        fitted = fit_rows(own, rows, classes, seed, balanced=fold.draws.is_balanced(size))
+        trials.append(Trial.of(fitted, classes, len(rows), fold.split.test))
+        large = fitted.facts["steps"] > 0
+        del own, fitted
+        if large:
+            free_memory()
+    return trials
+
+
+def calibrate(trials: Sequence[Trial]) -> float:
+    """One temperature for all. A class that a trial has never seen cannot speak for it."""
+    names = pd.Index(sorted({name for trial in trials for name in trial.classes.names}))
+    classes = Classes(list(names), trials[0].classes.multiple)
+    scores, labels = [], []
+    for trial in trials:
+        own = trial.classes.numbered(trial.labels)
+        known = own.reshape(len(own), -1).min(1) >= 0
+        wide = np.full((len(own), len(names)), trial.scores.min())
+        wide[:, names.get_indexer(trial.classes.names)] = trial.scores
+        scores.append(wide[known])
+        labels.append(classes.numbered(trial.labels[known]))
+    return fit_temperature(np.concatenate(scores), np.concatenate(labels))
+
+
+def measure(trials: Sequence[Trial], temperature: float) -> dict[str, Any]:
+    """Each score with its 95% interval, over the trials' rows together."""
+    labels = np.concatenate([trial.labels.to_numpy(object) for trial in trials])
+    predicted = np.concatenate([trial.classes.predicted(trial.scores) for trial in trials])
+    confidence = np.concatenate([confidence_of(t.scores / temperature, t.classes) for t in trials])
+    codes, names = pd.Series([*labels, *predicted], dtype=object).factorize()
+    members, multiple = None, trials[0].classes.multiple
+    if multiple:
+        members = sparse.csr_array(Classes.of(pd.Series(names), True).numbered(names), dtype=float)
+
+    n_train = round(sum(trial.n_train for trial in trials) / len(trials))
+    facts: dict[str, Any] = {"n_train": n_train, "rows": len(labels), "folds": len(trials)}
+    for metric in ("accuracy", "macro_f1", "micro_f1"):
+        scored = score(codes[: len(labels)], codes[len(labels) :], metric, members)
+        level = level_of(Point(n_train, n_train, {0: scored}))
+        facts |= {metric: level.value, f"{metric}_interval": [level.low, level.high]}
+    return facts | {"calibration_error": calibration_error(confidence, predicted == labels)}
