@@ -1,15 +1,20 @@
 import gzip
 import json
 import lzma
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from toolkit import InputError, pretrain
+from toolkit.encoders.sentences import SentenceEncoder
 from toolkit.training import checkpoint
+from toolkit.ulmfit.distillation import draw_spans
 from toolkit.ulmfit.language_model import BUNDLED, LanguageModel
 from toolkit.ulmfit.perplexity import perplexity
 from toolkit.ulmfit.stream import Stream
+from toolkit.ulmfit.tokenizer import Tokenizer
 
 SMALL = {"tokens": 40_000, "vocab": 800, "embedding": 16, "hidden": 24}
 
@@ -85,3 +90,37 @@ def test_a_saved_model_opens_with_its_weights(tmp_path, tiny_lm):
     again = LanguageModel.load(tmp_path / "again")
     torch.testing.assert_close(dict(again.named_parameters()), dict(model.named_parameters()))
     assert again.facts == model.facts
+
+
+def test_spans_are_whole_words_of_one_line():
+    lines = [" ".join(f"줄{line}말{word}" for word in range(30)) for line in range(20)]
+    tokenizer = Tokenizer.train(lines, 300)
+    spans = tokenizer.decode(draw_spans(tokenizer.encode(lines), tokenizer, 300, [0]))
+    long = [span for span in spans if " " in span]
+    assert len(long) > 100 and all(any(f" {s} " in f" {line} " for line in lines) for s in long)
+
+
+def test_the_student_learns_what_its_teacher_finds_alike(corpus, tiny_bert, terms, fp32):
+    texts = terms["text"].tolist()
+
+    def similarities(vectors):
+        return np.corrcoef(vectors - vectors.mean(0))[np.triu_indices(len(vectors), 1)]
+
+    def agreement(out, **options):
+        pretrain(corpus, out, **SMALL | {"tokens": 60_000, "batch_size": 8}, **options)
+        model = LanguageModel.load(Path(out))
+        ids = model.tokenizer.processor.encode(texts, add_bos=True)
+        student = np.stack([model.table.detach()[text].mean(0) for text in ids])
+        return np.corrcoef(similarities(student), similarities(teacher))[0, 1]
+
+    teacher = SentenceEncoder(str(tiny_bert)).vectors(texts, fp32)
+    assert agreement("taught", teacher=tiny_bert) > agreement("alone") + 0.1
+
+
+def test_training_goes_on_from_a_model_under_a_new_tokenizer(corpus, tiny_lm):
+    few = {"tokens": 1, "vocab": 780}
+    further = pretrain(corpus, "further", **few, lm=tiny_lm)
+    assert further["shape"].items() >= {"vocabulary": 780, "embedding": 16}.items()
+    old, new = LanguageModel.load(tiny_lm), LanguageModel.load(Path("further"))
+    rows = [model.table[model.tokenizer.pieces().index("일자")] for model in (old, new)]
+    torch.testing.assert_close(*rows, atol=2e-3, rtol=0)

@@ -22,6 +22,10 @@ def pretrain(
     hidden: Annotated[int, typer.Option(help="Width of the other, or inner, layers.")] = 512,
     layers: Annotated[int, typer.Option(help="LSTM layers or Transformer blocks.")] = 2,
     architecture: Annotated[str, typer.Option(metavar="lstm|transformer")] = "lstm",
+    batch_size: int = 64,
+    teacher: str | None = None,
+    spelling: float = 0.0,
+    lm: str | None = None,
     seed: Annotated[int, typer.Option(help="For the weights and the order of the text.")] = 0,
     device: Annotated[str, typer.Option(metavar="auto|cpu|cuda")] = "auto",
 ) -> None:

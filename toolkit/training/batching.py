@@ -55,7 +55,13 @@ class Epochs:
 
 @torch.no_grad()
 def class_scores(
-    model: nn.Module, tokens: Tokens, *, pad_id: int, runtime: Runtime, longest: int | None = None
+    model: nn.Module,
+    tokens: Tokens,
+    *,
+    pad_id: int,
+    runtime: Runtime,
+    longest: int | None = None,
+    batch_tokens: int | None = None,
 ) -> NDArray[np.float32]:
     """`model(ids, lengths)` for each text, in order.
 
@@ -69,7 +75,7 @@ def class_scores(
     with runtime.autocast():
         for width in np.unique(widths):
             rows = np.flatnonzero(widths == width)
-            height = _PREDICTION_TOKENS[runtime.device.type] // width
+            height = (batch_tokens or _PREDICTION_TOKENS[runtime.device.type]) // width
             if recurrent:  # it reads its weights anew for each token, so few rows starve it
                 height = max(2 * height, min(_RECURRENT_ROWS, _RECURRENT_TOKENS // width))
             height = max(1, height)

@@ -1,5 +1,6 @@
 """The language model of stages 1 and 2, and its folder on disk."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self, cast
@@ -7,12 +8,12 @@ from typing import Any, Self, cast
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
-from torch import nn
+from torch import Tensor, nn
 
 from toolkit.errors import InputError
 from toolkit.storage import check_format, digest_files, read_json, write_bytes, write_json
 from toolkit.ulmfit.encoder import Encoder, Shape
-from toolkit.ulmfit.tokenizer import Tokenizer
+from toolkit.ulmfit.tokenizer import UNKNOWN, Tokenizer
 from toolkit.ulmfit.words import Words
 
 FORMAT = 1
@@ -41,6 +42,7 @@ class LanguageModel(nn.Module):
         super().__init__()
         self.tokenizer, self.shape = tokenizer, shape
         self.facts: dict[str, Any] = {}  # how it was trained, kept in config.json
+        self.checksum: str | None = None  # of the files that it was loaded from
         self.encoder = new_encoder(shape)
         self.next_bias = nn.Parameter(torch.zeros(shape.vocabulary))
         self.word_to_context = nn.Parameter(torch.eye(shape.embedding))
@@ -65,10 +67,25 @@ class LanguageModel(nn.Module):
         """As fastai matches vocabularies: a word keeps its row, and a new one gets the mean."""
         old = {word: number for number, word in enumerate(self.tokenizer.pieces())}
         rows = torch.tensor([old.get(word, -1) for word in words.pieces()])
+        return self._with_rows(words, lambda old: torch.cat([old, old.mean(0, keepdim=True)])[rows])
+
+    def with_pieces(self, tokenizer: Tokenizer) -> Self:
+        """Each new piece starts as the mean of the longest old pieces that spell it."""
+        known = {piece: number for number, piece in enumerate(self.tokenizer.pieces())}
+
+        def spelt(piece: str) -> list[int]:
+            end = next((n for n in range(len(piece), 0, -1) if piece[:n] in known), 1)
+            return [known.get(piece[:end], UNKNOWN), *spelt(piece[end:])] if piece else []
+
+        parts = [spelt(piece) for piece in tokenizer.pieces()]
+        return self._with_rows(tokenizer, lambda old: torch.stack([old[p].mean(0) for p in parts]))
+
+    def _with_rows(self, tokenizer: Tokenizer | Words, new: Callable[[Tensor], Tensor]) -> Self:
         weights = {name: weight.detach() for name, weight in self.named_parameters()}
-        for name in ("encoder.encoder.weight", "next_bias"):
-            weights[name] = torch.cat([weights[name], weights[name].mean(0, keepdim=True)])[rows]
-        matched = type(self)(words, replace(self.shape, vocabulary=len(words)))
+        for name, weight in self.named_parameters():
+            if weight is self.table or weight is self.next_bias:
+                weights[name] = new(weights[name])
+        matched = type(self)(tokenizer, replace(self.shape, vocabulary=len(tokenizer)))
         matched._take(weights)
         return matched
 
@@ -103,5 +120,5 @@ class LanguageModel(nn.Module):
                 f"{folder} is not a whole language model. Name a folder that "
                 "`toolkit pretrain` has finished."
             ) from error
-        model.facts = config
+        model.facts, model.checksum = config, checksum
         return model.eval()

@@ -13,6 +13,7 @@ from fastai.text.models.awdlstm import RNNDropout
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from toolkit.ulmfit.distillation import distillation_loss
 from toolkit.ulmfit.language_model import LanguageModel
 from toolkit.ulmfit.tokenizer import START
 
@@ -20,6 +21,7 @@ NEXT_NEGATIVES = 1024
 CONTEXT_NEGATIVES = 384
 COMMON_SHARE = 2e-4  # pieces more frequent than this count for less as context
 ACTIVATION_PENALTY, CHANGE_PENALTY = 2.0, 1.0  # AR and TAR
+DISTILLATION_WEIGHT = 10.0
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Reading(NamedTuple):
     vectors: Tensor
     states: Tensor
     dropped_states: Tensor
+    distillation: Tensor | float  # its loss
 
 
 class Objective(nn.Module):
@@ -61,7 +64,7 @@ class Objective(nn.Module):
         self.register_buffer("context_noise", share * informative)
         self.register_buffer("informative", informative)
 
-    def forward(self, ids: Tensor, lanes: Tensor) -> Reading:
+    def forward(self, ids: Tensor, lanes: Tensor, *spans: Tensor) -> Reading:
         encoder = self.model.encoder
         carried = [self.get_buffer(f"carried_{layer}") for layer in range(self.carried_layers)]
         vectors = encoder.embed(ids)
@@ -69,7 +72,8 @@ class Objective(nn.Module):
         states, after = encoder.read(encoder.drop_words(ids, vectors), state)
         for buffer, pair in zip(carried, after, strict=True):
             buffer.index_copy_(2, lanes, torch.stack(pair).float())
-        return Reading(ids, vectors, states, self.output_dropout(states))
+        distillation = distillation_loss(encoder, *spans) if spans else 0.0
+        return Reading(ids, vectors, states, self.output_dropout(states), distillation)
 
     def loss(self, reading: Reading, targets: Tensor) -> Tensor:
         rivals = torch.multinomial(self.next_noise, NEXT_NEGATIVES, replacement=True)
@@ -88,7 +92,7 @@ class Objective(nn.Module):
         loss = loss + CHANGE_PENALTY * reading.states.float().diff(dim=1).square().mean()
         if self.context.weight:
             loss = loss + self.context.weight * self._context_loss(reading, vectors[2])
-        return loss
+        return loss + DISTILLATION_WEIGHT * reading.distillation
 
     def _context_loss(self, reading: Reading, strangers: Tensor) -> Tensor:
         ids, vectors = reading.ids, reading.vectors

@@ -12,19 +12,22 @@ import torch
 
 from toolkit import progress
 from toolkit.data.corpus import read_lines
+from toolkit.encoders.folder import true_name
 from toolkit.errors import InputError
 from toolkit.storage import claim_folder, digest_files, read_json, write_json
 from toolkit.training.checkpoint import Checkpoint
-from toolkit.training.loop import Adam, fit
+from toolkit.training.loop import Adam, Batch, fit
 from toolkit.training.runtime import Runtime, select_runtime
 from toolkit.training.schedule import Schedule
 from toolkit.training.team import ALONE, Team, joining_team
 from toolkit.training.tokens import Tokens
 from toolkit.ulmfit.corpus import open_corpus, prepare_corpus
+from toolkit.ulmfit.distillation import Spans, label_spans
 from toolkit.ulmfit.encoder import Shape
 from toolkit.ulmfit.language_model import CONFIG, PIECES, LanguageModel
 from toolkit.ulmfit.objective import Context, Objective
 from toolkit.ulmfit.perplexity import perplexity
+from toolkit.ulmfit.spelling import shared_spelling
 from toolkit.ulmfit.stream import Stream
 
 SETTINGS, WORK = "pretrain.json", "checkpoint"
@@ -35,6 +38,7 @@ _RANGES = {
     "hidden": (1, 8192),
     "layers": (1, 16),
     "tokens": (1, 10**13),
+    "batch_size": (1, 65_536),
     "seed": (0, 2**32 - 1),
 }
 
@@ -49,6 +53,10 @@ def pretrain(
     hidden: int = 512,
     layers: int = 2,
     architecture: str = "lstm",
+    batch_size: int = 64,
+    teacher: str | Path | None = None,
+    spelling: float = 0.0,
+    lm: str | Path | None = None,
     seed: int = 0,
     device: str = "auto",
 ) -> dict[str, Any]:
@@ -61,33 +69,55 @@ def pretrain(
     files = [corpus] if isinstance(corpus, str | Path) else corpus
     paths, out = [Path(file).expanduser() for file in files], Path(out).expanduser()
     shape = {"vocab": vocab, "embedding": embedding, "hidden": hidden, "layers": layers}
-    for name, value in {**shape, "tokens": tokens, "seed": seed}.items():
+    for name, value in {**shape, "tokens": tokens, "batch_size": batch_size, "seed": seed}.items():
         low, high = _RANGES[name]
         if value is not None and not low <= value <= high:
             raise InputError(f"--{name} is {value}. Give a number from {low:,} to {high:,}.")
     if architecture not in _PEAKS:
         raise InputError(f"--architecture cannot be {architecture!r}. Choose lstm or transformer.")
     runtime = select_runtime(device)
-    work = out / WORK
+    work, start = out / WORK, LanguageModel.load(Path(lm).expanduser()) if lm else None
     with joining_team(runtime) as team, ExitStack() as held:
         if team.leads:
             line_lengths = np.fromiter(map(len, read_lines(paths)), np.int64)
             if len(line_lengths) < 2:
                 raise InputError("The corpus has fewer than two lines. Give it a paragraph a line.")
             held.enter_context(claim_folder(out, SETTINGS, "corpus"))
-            settings = {"corpus": digest_files(*paths), "tokens": tokens, **shape, "seed": seed}
+            settings: dict[str, Any] = {
+                "corpus": digest_files(*paths),
+                "tokens": tokens,
+                **shape,
+                "seed": seed,
+            }
+            settings |= {"batch_size": batch_size, "teacher": teacher and true_name(str(teacher))}
+            settings |= {"spelling": spelling, "lm": start.checksum if start else None}
             _record_settings(out, settings | {"processes": team.size, "architecture": architecture})
             if not (out / CONFIG).exists():
                 prepare_corpus(paths, line_lengths, work, vocab, seed)
+                if teacher:
+                    tokenizer, training, _ = open_corpus(work)
+                    length = tokens or len(training.ids)
+                    label_spans(str(teacher), training, tokenizer, length, work, runtime, seed)
 
         # The others wait here, and learn from the first process whether there is work left.
         if team.any(team.leads and not (out / CONFIG).exists()):
             tokenizer, training, held_out = open_corpus(work)
             torch.manual_seed(seed)
             size = Shape(len(tokenizer), embedding, hidden, layers, architecture)
-            model = LanguageModel(tokenizer, size)
+            model = start.with_pieces(tokenizer) if start else LanguageModel(tokenizer, size)
             length = tokens or len(training.ids)
-            seen = train_general(model, training, length, work, runtime, seed, team)
+            seen = train_general(
+                model,
+                training,
+                length,
+                work,
+                runtime,
+                seed,
+                team,
+                batch_size,
+                Spans.load(work, model.table, runtime) if teacher else None,
+                spelling,
+            )
             if team.leads:
                 model.facts = {
                     "corpus_tokens": len(training.ids),
@@ -104,7 +134,12 @@ def pretrain(
 def _record_settings(out: Path, settings: dict[str, Any]) -> None:
     # Until there is a tokenizer or a model there is nothing to mix up, so a retry may differ.
     if (out / WORK / PIECES).exists() or (out / CONFIG).exists():
-        recorded = {"processes": 1, "architecture": "lstm"} | read_json(out / SETTINGS)
+        recorded = {
+            "processes": 1,
+            "architecture": "lstm",
+            "batch_size": 64,
+            "spelling": 0,
+        } | read_json(out / SETTINGS)
         if changed := [name for name, value in settings.items() if recorded.get(name) != value]:
             raise InputError(
                 f"{out} was trained with a different {' and '.join(changed)} setting. "
@@ -121,9 +156,12 @@ def train_general(
     runtime: Runtime,
     seed: int,
     team: Team = ALONE,
+    batch_size: int = 64,
+    spans: Spans | None = None,
+    spelling: float = 0.0,
 ) -> int:
     """Return the number of tokens seen."""
-    stream = Stream(training, lanes=64, window=64, seed=seed, team=team)
+    stream = Stream(training, lanes=batch_size, window=64, seed=seed, team=team)
     counts = training.counts(model.shape.vocabulary)
     # Starting from the piece frequencies saves the first few hundred steps.
     model.next_bias.detach().copy_(((counts + 0.1) / counts.sum()).log())
@@ -132,23 +170,33 @@ def train_general(
     objective = Objective(model, counts, Context(), lanes=stream.lanes, dropout=dropout)
     peak = _PEAKS[model.shape.architecture]
     schedule = Schedule(math.ceil(tokens / stream.tokens_per_step), peak, rise=0.02)
-    checkpoint = Checkpoint(work / "state.safetensors", objective)
-    progress.say(
-        f"Stage 1 on {runtime.description}: {len(training.ids):,} tokens in the corpus, "
-        f"from step {checkpoint.first_step:,} of {schedule.steps:,}"
-    )
-    fit(
-        objective,
-        stream.batch_at,
-        objective.loss,
-        groups=model.layer_groups(),
-        schedule=schedule,
-        adam=Adam(weight_decay=0.03),
-        runtime=runtime,
-        seed=seed,
-        description="Stage 1",
-        first_step=checkpoint.first_step,
-        callbacks=[checkpoint],
-        team=team,
-    )
+
+    def batch_at(step: int) -> Batch:
+        *inputs, targets = stream.batch_at(step)
+        return (
+            *inputs,
+            *(spans.batch(targets.numel() // 2, [seed, step, team.rank]) if spans else ()),
+            targets,
+        )
+
+    with shared_spelling(model.encoder, model.tokenizer, spelling):
+        checkpoint = Checkpoint(work / "state.safetensors", objective)
+        progress.say(
+            f"Stage 1 on {runtime.description}: {len(training.ids):,} tokens in the corpus, "
+            f"from step {checkpoint.first_step:,} of {schedule.steps:,}"
+        )
+        fit(
+            objective,
+            batch_at,
+            objective.loss,
+            groups=model.layer_groups(),
+            schedule=schedule,
+            adam=Adam(weight_decay=0.03),
+            runtime=runtime,
+            seed=seed,
+            description="Stage 1",
+            first_step=checkpoint.first_step,
+            callbacks=[checkpoint],
+            team=team,
+        )
     return schedule.steps * stream.tokens_per_step

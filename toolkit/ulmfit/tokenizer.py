@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Self
 
+import numpy as np
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from toolkit.errors import InputError
@@ -68,6 +69,10 @@ class Tokenizer:
     def encode(self, texts: Sequence[str]) -> Tokens:
         """Each text as START and its pieces."""
         return Tokens.from_lists(self.processor.encode(list(texts), add_bos=True))
+
+    def decode(self, tokens: Tokens) -> list[str]:
+        texts = np.split(tokens.ids, tokens.starts[1:])
+        return list(self.processor.decode([text.tolist() for text in texts]))
 
     def encode_variously(self, texts: Sequence[str]) -> Tokens:
         return Tokens.from_lists([[START, *cut] for cut in all_cuts(self.processor, texts)])
