@@ -29,9 +29,9 @@ variants.plus = { method = "ulmfit-plus", settings.stage_2.most_tokens = 300_000
 
 def headlines(data: Path, rows: int, joined: int = 1, classes: int = 7) -> None:
     """Each text is `joined` random headlines and a number, under a random class."""
-    chance, texts = np.random.default_rng(0), read(data, "ynat", "train")["text"].to_numpy(object)
-    made = [f"{' '.join(row)} {n}" for n, row in enumerate(chance.choice(texts, (rows, joined)))]
-    table = pd.DataFrame({"text": made, "label": chance.integers(classes, size=rows)})
+    rng, texts = np.random.default_rng(0), read(data, "ynat", "train")["text"].to_numpy(object)
+    made = [f"{' '.join(row)} {n}" for n, row in enumerate(rng.choice(texts, (rows, joined)))]
+    table = pd.DataFrame({"text": made, "label": rng.integers(classes, size=rows)})
     table.to_csv("rows.csv", index=False)
     Path("growth.toml").write_text(RECIPE)
 

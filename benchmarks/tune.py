@@ -25,14 +25,14 @@ def main(
 ) -> None:
     pool, held_out = tuning_split(data, task)
     drawn, scored = Draws(pool)(size, seed), held_out.sample(SCORED_ROWS, random_state=0)
-    classes = Classes.of(drawn["label"], multiple=False)
+    classes = Classes.of(drawn["label"], multilabel=False)
     for trial in trials:
         settings = tomllib.loads(f"trial = {{{trial}}}")["trial"]
         setup = Setup(select_runtime(), pool["text"].tolist(), baseline=STAND_IN, settings=settings)
         method = create_method(name, setup)
         method.prepare()
         scores = fit_rows(method, drawn, classes, seed).scores(scored["text"].tolist())
-        score = metrics(scored["label"], classes.predicted(scores), multiple=False)["macro_f1"]
+        score = metrics(scored["label"], classes.predicted(scores), multilabel=False)["macro_f1"]
         print(f"{task} {name} {{{trial}}}: {100 * score:.1f}", flush=True)
 
 

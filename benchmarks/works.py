@@ -22,12 +22,14 @@ from toolkit.data.sizes import parse_sizes
 from toolkit.encoders.kobert import KoBertTokenizer
 from toolkit.methods import baseline, create_method
 from toolkit.methods.protocol import Setup
+from toolkit.options import Pretraining
 from toolkit.sweep.cell import fit_rows
 from toolkit.training.batching import steps_per_epoch
 from toolkit.training.runtime import select_runtime
 from toolkit.ulmfit.adapt import Adaptation, adapt
+from toolkit.ulmfit.choice import BUNDLED
 from toolkit.ulmfit.finetune import FineTuning
-from toolkit.ulmfit.language_model import BUNDLED, LanguageModel
+from toolkit.ulmfit.language_model import LanguageModel
 from toolkit.ulmfit.objective import CONTEXT_NEGATIVES, NEXT_NEGATIVES
 from toolkit.ulmfit.perplexity import perplexity
 from toolkit.ulmfit.pretrain import train_general
@@ -59,7 +61,7 @@ class Works:
         started = time.perf_counter()
         if self.ours:
             tokens = model.tokenizer.encode(texts)
-            train_general(model, tokens, len(tokens.ids), Path(mkdtemp()), select_runtime(), seed=0)
+            train_general(model, tokens, Pretraining(), Path(mkdtemp()), select_runtime())
         else:
             model = Tutorial(model, bf16=self.bf16).train_language_model(texts, 1, 5e-3)
         return self._language_figures(model, texts, scored, started)
@@ -107,7 +109,7 @@ class Works:
             return _cell(Tutorial(self.general, bf16=self.bf16), drawn, epochs, scored)
         method = create_method("ulmfit", Setup(select_runtime(), epochs=epochs))
         method.adapted = method.general  # stage 2 is timed by itself
-        method.general.facts["texts_read"] = 0
+        method.general.metadata["texts_read"] = 0
         return _cell(_Ours(method), drawn, epochs, scored)
 
     def baseline(self) -> Figures:
@@ -125,7 +127,7 @@ class Works:
         drawn, scored = Draws(self.pool)(self._many(size), 0), self.held_out[: self._many(tests)]
         if self.ours:
             contender = _Ours(
-                baseline.create(Setup(select_runtime(), baseline=encoder, epochs=epochs))
+                create_method("baseline", Setup(select_runtime(), baseline=encoder, epochs=epochs))
             )
         else:
             contender = Guide(encoder, bf16=self.bf16)
@@ -166,7 +168,7 @@ class _Ours:
     method: object
 
     def train_classifier(self, rows: pd.DataFrame, _: int) -> None:
-        self.classes = Classes.of(rows["label"], multiple=False)
+        self.classes = Classes.of(rows["label"], multilabel=False)
         self.classifier = fit_rows(self.method, rows, self.classes, seed=0)
 
     def predict(self, texts: list[str]) -> list[str]:

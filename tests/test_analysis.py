@@ -27,24 +27,24 @@ def exact(sizes, *seeds, method="m", noise=0.0):
     return Curve(method, method, points)
 
 
-def simulated(chance, accuracy, sizes, rows=600, seeds=3, truth=None):
+def simulated(rng, accuracy, sizes, rows=600, seeds=3, truth=None):
     """A method on a new test set. Rows differ in difficulty, and draws in their luck."""
-    truth = chance.integers(4, size=rows) if truth is None else truth
-    difficulty, points = chance.normal(size=len(truth)), []
+    truth = rng.integers(4, size=rows) if truth is None else truth
+    difficulty, points = rng.normal(size=len(truth)), []
     for size in sizes:
         luck, scores = 0.6 / math.sqrt(size), {}
         for seed in range(seeds):
-            noisy = 0.85 * difficulty + math.sqrt(1 - 0.85**2) * chance.normal(size=len(truth))
-            bar = stats.norm.ppf(accuracy(size)) * math.hypot(1, luck) + luck * chance.normal()
-            wrong = (truth + chance.integers(1, 4, len(truth))) % 4
+            noisy = 0.85 * difficulty + math.sqrt(1 - 0.85**2) * rng.normal(size=len(truth))
+            bar = stats.norm.ppf(accuracy(size)) * math.hypot(1, luck) + luck * rng.normal()
+            wrong = (truth + rng.integers(1, 4, len(truth))) % 4
             scores[seed] = score(truth, np.where(noisy < bar, truth, wrong), "macro_f1")
         points.append(Point(4 * size, size, scores))
     return Curve("m", "m", points)
 
 
 def test_macro_f1_and_its_jackknife_equal_scikit_learns():
-    chance = np.random.default_rng(0)
-    truth, predicted = chance.integers(4, size=40), chance.integers(5, size=40)
+    rng = np.random.default_rng(0)
+    truth, predicted = rng.integers(4, size=40), rng.integers(5, size=40)
     truth[:2], predicted[:3] = [5, 6], [5, 0, 5]  # classes of one row
 
     def theirs(rows):
@@ -76,11 +76,11 @@ def test_without_test_error_a_difference_is_the_paired_t_test():
 
 @pytest.mark.parametrize(("rows", "seeds"), [(150, 3), (3000, 3), (600, 1)])
 def test_intervals_cover_the_truth_in_simulation(rows, seeds):
-    chance, levels, gaps = np.random.default_rng(rows), [], []
+    rng, levels, gaps = np.random.default_rng(rows), [], []
     for _ in range(300):
-        truth = chance.integers(4, size=rows)
+        truth = rng.integers(4, size=rows)
         first, second = (
-            simulated(chance, lambda _, a=a: a, [50], seeds=seeds, truth=truth).points[0]
+            simulated(rng, lambda _, a=a: a, [50], seeds=seeds, truth=truth).points[0]
             for a in (0.8, 0.75)
         )
         level, gap = level_of(first), difference(first, second)
@@ -96,10 +96,10 @@ def test_holm_gives_the_textbook_values():
 
 
 def test_equal_methods_are_rarely_told_apart():
-    chance, alarms = np.random.default_rng(0), 0
+    rng, alarms = np.random.default_rng(0), 0
     for _ in range(60):
-        truth = chance.integers(4, size=300)
-        curves = [simulated(chance, lambda _: 0.8, [50, 100, 200], truth=truth) for _ in range(3)]
+        truth = rng.integers(4, size=300)
+        curves = [simulated(rng, lambda _: 0.8, [50, 100, 200], truth=truth) for _ in range(3)]
         alarms += any(row.outcome != "unclear" for row in compare(curves, curves[0]))
     assert alarms <= 5
 
@@ -169,9 +169,9 @@ def test_the_power_laws_intervals_cover_the_truth_in_simulation(limit, exponent)
     def law(size):
         return limit - (limit - 0.7) * (size / 50) ** -exponent
 
-    chance, scores, sizes = np.random.default_rng(0), [], []
+    rng, scores, sizes = np.random.default_rng(0), [], []
     for _ in range(60):
-        laws = fit_laws(simulated(chance, law, [50, 100, 200, 300], rows=3000))
+        laws = fit_laws(simulated(rng, law, [50, 100, 200, 300], rows=3000))
         if not isinstance(laws, str):
             (_, low, high), (_, fewest, most) = laws.score_at(1000), laws.size_for(law(1000))
             scores.append(low <= law(1000) <= high)
@@ -202,11 +202,9 @@ def test_the_validation_split_picks_the_method_on_shared_draws():
 
 
 def test_scores_by_class_equal_scikit_learns():
-    chance, labels = np.random.default_rng(0), pd.Index(list("abcd"))
-    truth = chance.integers(4, size=200)
-    predicted = np.where(
-        (truth == 2) | (chance.random(200) < 0.1), chance.permutation(truth), truth
-    )
+    rng, labels = np.random.default_rng(0), pd.Index(list("abcd"))
+    truth = rng.integers(4, size=200)
+    predicted = np.where((truth == 2) | (rng.random(200) < 0.1), rng.permutation(truth), truth)
     found = by_class(labels, truth, np.stack([predicted, predicted]))
     ours = found.scores.sort_values("label")[["precision", "recall", "f1", "test_rows"]]
     np.testing.assert_allclose(ours.T, precision_recall_fscore_support(truth, predicted))

@@ -21,7 +21,7 @@ from toolkit.methods.protocol import Setup
 from toolkit.training.tokens import Tokens, flipped
 from toolkit.ulmfit.backbone import open_backbone
 from toolkit.ulmfit.choice import ENGLISH, MULTILINGUAL, fitting_model
-from toolkit.ulmfit.hub_objective import IGNORED, questions
+from toolkit.ulmfit.hub_objective import IGNORED, language_batch
 from toolkit.ulmfit.stages import Stages
 from toolkit.ulmfit.words import Words
 
@@ -118,12 +118,10 @@ def test_kobert_itself_takes_the_three_stages(sweep, kobert_layout):
 
 
 def test_masking_follows_berts_shares_and_spares_the_markers():
-    chance = np.random.default_rng(0)
-    texts = Tokens.from_lists(
-        [[2, *chance.integers(9, 999, n), 3] for n in [0, 1, *[20, 40] * 400]]
-    )
+    rng = np.random.default_rng(0)
+    texts = Tokens.from_lists([[2, *rng.integers(9, 999, n), 3] for n in [0, 1, *[20, 40] * 400]])
     plain, _ = texts.padded(np.arange(len(texts)), 1)
-    ids, _, places, targets = questions(texts, 1, 4, chance)
+    ids, _, places, targets = language_batch(texts, 1, 4, rng)
     asked = targets != IGNORED
     assert asked.sum(1)[:4].tolist() == [0, 1, 3, 6]
     assert targets[asked].equal(plain.gather(1, places)[asked]) and targets[asked].min() >= 9
@@ -165,7 +163,7 @@ def test_the_language_picks_the_general_model(english, terms):
 
 
 def test_english_never_gets_the_korean_model_silently(english, hub, tiny_gpt):
-    options = {"data": english, "methods": "ulmfit", "sizes": "4", "seeds": 1, "epochs": 1}
+    options = {"data": english, "methods": "ulmfit", "sizes": "4", "seeds": 1, "epochs": 12}
     offline = toolkit.run_recipe(**options, out="offline")
     assert "expect a poor curve" in offline.read().warnings()[0]
     hub[ENGLISH] = tiny_gpt

@@ -16,7 +16,7 @@ from transformers import (
 from toolkit import InputError
 from toolkit.encoders.pretrained import PretrainedEncoder
 from toolkit.encoders.shortcuts import QuickDropout
-from toolkit.methods import baseline
+from toolkit.methods import baseline, create_method
 from toolkit.methods.baseline import KOBERT, SETTINGS, STAND_IN
 from toolkit.methods.protocol import Examples, Setup
 from toolkit.training.batching import class_scores
@@ -67,7 +67,7 @@ def test_quick_dropout_drops_at_its_rate_in_every_position():
 @pytest.mark.parametrize("padding", ["", " 정보" * 70])
 def test_fine_tuning_learns_short_and_long_texts(tiny_bert, fp32, monkeypatch, padding):
     monkeypatch.setattr(baseline, "SETTINGS", baseline.Settings(peak=1e-2, least_steps=60))
-    method = baseline.create(Setup(fp32, baseline=str(tiny_bert)))
+    method = create_method("baseline", Setup(fp32, baseline=str(tiny_bert)))
     examples = Examples([text + padding for text in ["일시", "금액"] * 4], np.arange(8) % 2)
     scores = method.fit(examples, seed=0).scores(examples.texts)
     assert scores.argmax(1).tolist() == examples.labels.tolist()

@@ -1,10 +1,11 @@
 import inspect
 import os
+import pydoc
+import re
 import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
-from typing import get_args
 
 import pytest
 import torch
@@ -40,7 +41,7 @@ from toolkit.sweep.recipe import load_recipe
         ("recipe ulmfit --folds 3", "--folds needs --data"),
         ("recipe ulmfit --methods fasttext --vectors one.csv", "not fastText's .bin or .vec"),
         ("plan --data one.csv", "only one class"),
-        ("pretrain one.csv --out lm --architecture cnn", "Choose lstm or transformer"),
+        ("pretrain one.csv --out lm --architecture cnn", "'lstm' or 'transformer'"),
         ("recipe ulmfit --baseline absent/model", "Check --baseline"),
         ("recipe ulmfit --unlabeled absent.txt", "absent.txt does not exist"),
         ("recipe ulmfit --out one.csv", "Cannot write"),
@@ -58,9 +59,9 @@ from toolkit.sweep.recipe import load_recipe
         ("export . --out x --format tf", "Choose onnx"),
         ("pretrain absent.txt --out lm", "absent.txt does not exist"),
         ("pretrain empty.csv --out lm", "fewer than two lines"),
-        ("pretrain one.csv --out lm --hidden 0", "--hidden is 0"),
-        ("pretrain one.csv --out lm --seed -1", "--seed is -1"),
-        ("pretrain one.csv --out lm --vocab 2", "--vocab is 2"),
+        ("pretrain one.csv --out lm --hidden 0", "--hidden cannot be 0"),
+        ("pretrain one.csv --out lm --seed -1", "--seed cannot be -1"),
+        ("pretrain one.csv --out lm --vocab 2", "--vocab cannot be 2"),
         ("recipe quick --baseline absent/model", "Check --baseline"),
         ("pretrain one.csv --out lm --device tpu", "--device cannot be 'tpu'"),
         ("pretrain one.csv --out .", "holds other files"),
@@ -111,8 +112,6 @@ def test_a_command_has_the_options_and_defaults_of_its_function(name):
     options = {option.name: option for option in get_command(app).commands[name].params}
     parameters = inspect.signature(getattr(toolkit, function)).parameters
     defaults = {name: parameter.default for name, parameter in parameters.items()}
-    if defaults.pop("options", None):
-        defaults |= dict.fromkeys(get_args(parameters["options"].annotation)[0].__annotations__)
     assert set(options) == set(defaults)
     for option in options.values():
         assert option.required or option.default == defaults[option.name]
@@ -126,3 +125,12 @@ def test_a_recipe_file_has_paths_of_its_own_and_yields_to_options():
     recipe = load_recipe("work/mine.toml", seeds=2, sizes=None)
     assert (recipe.name, recipe.data, recipe.baseline) == ("mine", "work/a.csv", "x/y")
     assert (recipe.sizes, recipe.seeds) == ([9, "all"], 2)
+
+
+def test_help_shows_every_parameter_and_the_main_options_first(command):
+    page = pydoc.render_doc(toolkit.run_recipe, renderer=pydoc.plaintext)
+    assert "token_dropout: 'float' = None" in page and "**" not in page
+    assert "token_dropout: Tokens to drop in training. Default: 0.0." in page
+    first = command("recipe --help")[1].partition("Main options:")[2].partition("\n\n")[0]
+    expected = {"--data", "--text-column", "--label-column", "--sizes", "--out", "--help"}
+    assert set(re.findall(r"^  (--[a-z-]+)", first, re.MULTILINE)) == expected

@@ -103,11 +103,11 @@ def test_a_failed_stage_two_fails_its_own_cells_only(sweep, monkeypatch):
 
 
 def test_a_cache_entry_with_one_changed_byte_is_rebuilt(sweep):
-    sweep(methods="ulmfit", sizes="5", epochs=1)
+    sweep(methods="ulmfit", sizes="5")
     path = next(cache_folder().rglob("model.safetensors"))
     sound = path.read_bytes()
     path.write_bytes(sound[:-1] + bytes([sound[-1] ^ 1]))
-    sweep(methods="ulmfit", sizes="5", epochs=1, out="again")
+    sweep(methods="ulmfit", sizes="5", out="again")
     assert path.read_bytes() == sound
 
 
@@ -117,7 +117,7 @@ def test_a_finished_sweep_loads_no_model_unless_its_weights_changed(sweep, terms
     lm.mkdir()
     for path in tiny_lm.glob("[!.]*"):
         (lm / path.name).write_bytes(path.read_bytes())
-    options = {"data": "rows.csv", "lm": "lm", "sizes": "5", "seeds": 1, "epochs": 1, "out": "run"}
+    options = {"data": "rows.csv", "lm": "lm", "sizes": "5", "seeds": 1, "epochs": 20, "out": "run"}
     run = toolkit.run_recipe("quick", **options)
     written = run.report.stat().st_mtime_ns
     flags = [part for name, value in options.items() for part in (f"--{name}", str(value))]

@@ -6,9 +6,10 @@ import pytest
 import torch
 
 import toolkit
+from toolkit.memory import free_memory
 from toolkit.methods import baseline, create_method
 from toolkit.methods.protocol import Examples, Setup
-from toolkit.training.runtime import free_memory, select_runtime
+from toolkit.training.runtime import select_runtime
 
 pytestmark = [
     pytest.mark.gpu,

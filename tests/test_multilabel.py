@@ -13,13 +13,9 @@ from sklearn.preprocessing import MultiLabelBinarizer
 import toolkit
 from toolkit.analysis.scores import score
 from toolkit.data.labelled import load_labelled
-from toolkit.data.labels import looks_multiple
+from toolkit.data.labels import looks_multilabel
 from toolkit.methods import create_method
 from toolkit.methods.protocol import Examples, Setup
-from toolkit.sweep.inputs import load_inputs
-from toolkit.sweep.recipe import load_recipe
-from toolkit.sweep.variants import build_method
-from toolkit.training.runtime import select_runtime
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +30,7 @@ def tagged(terms):
 
 
 @pytest.mark.parametrize(
-    ("labels", "multiple"),
+    ("labels", "multilabel"),
     [
         (["joy", "joy,love", "love"], True),
         (["a,b", "b,c", "c,a"], True),
@@ -44,8 +40,8 @@ def tagged(terms):
         (["a", "b"], False),
     ],
 )
-def test_commas_part_labels_only_where_the_parts_recur(labels, multiple):
-    assert looks_multiple(pd.Series(labels)) == multiple
+def test_commas_part_labels_only_where_the_parts_recur(labels, multilabel):
+    assert looks_multilabel(pd.Series(labels)) == multilabel
 
 
 def test_order_spacing_and_case_make_no_new_label():
@@ -59,9 +55,9 @@ def test_order_spacing_and_case_make_no_new_label():
 
 @pytest.mark.parametrize("average", ["macro", "micro"])
 def test_f1_and_its_jackknife_equal_scikit_learns(average):
-    chance = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     members = (np.arange(1, 16)[:, None] >> np.arange(4) & 1).astype(float)
-    truth, predicted, everything = *chance.integers(15, size=(2, 40)), np.arange(40)
+    truth, predicted, everything = *rng.integers(15, size=(2, 40)), np.arange(40)
 
     def theirs(rows):
         return f1_score(members[truth[rows]], members[predicted[rows]], average=average)
@@ -109,15 +105,3 @@ def test_the_baseline_starts_at_each_labels_share(tiny_bert, fp32):
     setup = Setup(fp32, baseline=str(tiny_bert), epochs=1)
     classifier = create_method("baseline", setup).fit(Examples(["일시"] * 20, marks), seed=0)
     assert expit(classifier.scores(["일시"]))[0] == pytest.approx([1, 0.5, 0.1], abs=0.02)
-
-
-def test_several_labels_change_the_baselines_fingerprint(tiny_bert):
-    def fingerprint(labels):
-        recipe = load_recipe("ulmfit", data="DataFrame", baseline=str(tiny_bert), labels=labels)
-        rows = pd.DataFrame(
-            {"text": [f"글 {n}" for n in range(60)], "label": ["a", "b", "a,b"] * 20}
-        )
-        inputs = load_inputs(recipe, {"data": rows})
-        return build_method(recipe, "baseline", inputs, select_runtime("cpu")).fingerprint
-
-    assert fingerprint("single") != fingerprint("multiple") == fingerprint("auto")

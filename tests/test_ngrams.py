@@ -14,8 +14,8 @@ from toolkit.ngrams.ridge import ridge
 
 @pytest.mark.parametrize("seed", range(3))
 def test_features_equal_scikit_learns(seed, monkeypatch):
-    chance = random.Random(seed)
-    texts = ["".join(chance.choices("가각나 aA😀ㅋ\n", k=chance.randrange(30))) for _ in range(150)]
+    rng = random.Random(seed)
+    texts = ["".join(rng.choices("가각나 aA😀ㅋ\n", k=rng.randrange(30))) for _ in range(150)]
     theirs = TfidfVectorizer(
         analyzer="char", ngram_range=(2, 6), preprocessor=letters, min_df=2, sublinear_tf=True
     )
@@ -29,8 +29,8 @@ def test_features_equal_scikit_learns(seed, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_character_grams_equal_scikit_learns(seed, monkeypatch):
-    chance, alphabet = random.Random(seed), "가각  aAİΣ😀\n\t\0\x1c\xa0\U0010ffff"
-    texts = ["".join(chance.choices(alphabet, k=chance.randrange(12))) for _ in range(150)]
+    rng, alphabet = random.Random(seed), "가각  aAİΣ😀\n\t\0\x1c\xa0\U0010ffff"
+    texts = ["".join(rng.choices(alphabet, k=rng.randrange(12))) for _ in range(150)]
     theirs = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 3), sublinear_tf=True)
     expected = theirs.fit(texts[:100]).transform(texts).toarray()
     monkeypatch.setattr(counting, "_BLOCK_CHARACTERS", 9)

@@ -7,18 +7,25 @@ import zipfile
 from itertools import chain
 from pathlib import Path
 
+from importlinter.cli import lint_imports
 from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
-LAYERS = "words data training encoders ulmfit ngrams zoo methods sweep analysis report"
-LAYERS += " planning shipping cli"
 
 
-def test_imports_point_only_up_the_layers():
-    for depth, layer in enumerate(layers := LAYERS.split()):
-        source = "".join(path.read_text("utf-8") for path in ROOT.glob(f"toolkit/{layer}/*.py"))
-        assert source
-        assert not set(re.findall(r"from toolkit\.(\w+)", source)) & set(layers[depth + 1 :])
+def test_imports_keep_to_the_layers(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    assert lint_imports(no_cache=True) == 0
+
+
+def test_tf_idf_trains_and_predicts_without_torch():
+    script = f"""
+import sys, toolkit
+toolkit.train({str(ROOT / "tests/stored/rows.csv")!r}, "model", method="tfidf").predict("일시")
+toolkit.run_recipe(methods="tfidf", sizes="5", seeds=1)
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_the_wheel_holds_every_file(tmp_path):

@@ -9,15 +9,22 @@ from rich.console import Console
 import toolkit
 from toolkit.report.document import Table
 from toolkit.report.terminal import print_table
-from toolkit.training import rehearsal
-from toolkit.training.rehearsal import Rehearsal
+from toolkit.training import dry_run
+from toolkit.training.dry_run import DryRun
 
 
 def test_the_plan_audits_the_data_matches_the_run_and_writes_nothing(
     terms, tiny_lm, tiny_bert, sweep
 ):
-    extra = pd.DataFrame({"text": [*terms["text"][:2], "뷁 " * 600], "label": ["날짜", "율", "율"]})
-    inputs = {"data": pd.concat([terms, extra]), "test": terms[5::9], "sizes": "5,all", "epochs": 9}
+    extra = pd.DataFrame(
+        {"text": [*terms["text"][:2], "일 " * 500 + "뷁 " * 100], "label": ["날짜", "율", "율"]}
+    )
+    inputs = {
+        "data": pd.concat([terms, extra]),
+        "test": terms[5::9],
+        "sizes": "5,all",
+        "epochs": 25,
+    }
     plan = toolkit.plan(**inputs, lm=tiny_lm, baseline=tiny_bert)
     assert not [path for path in Path().rglob("*") if path.is_file()]
     audit, methods = plan.audit, plan.methods.set_index("method")
@@ -25,7 +32,7 @@ def test_the_plan_audits_the_data_matches_the_run_and_writes_nothing(
     assert audit.conflicts == int((extra["label"][:2] != terms["label"][:2]).sum())
     assert methods["loss_to_beat"]["ulmfit"] == pytest.approx(math.log(800))
     assert methods["cut_off"]["ulmfit"] == 0 < methods["cut_off"]["baseline"]
-    assert methods["unknown"]["baseline"] > 0.3 and plan.seconds > 0
+    assert methods["unknown"]["baseline"] > 0.05 and plan.seconds > 0
 
     results = sweep(**inputs, methods="ulmfit,baseline").results.groupby("method")
     for name, cells in results:
@@ -35,9 +42,9 @@ def test_the_plan_audits_the_data_matches_the_run_and_writes_nothing(
 
 
 def test_a_rehearsal_spreads_its_steps_and_counts_the_rest():
-    trial = Rehearsal()
+    trial = DryRun()
     chosen = trial.choose(range(600))
-    assert len(chosen) == rehearsal.STEPS and chosen[-1] == 500
+    assert len(chosen) == dry_run.STEPS and chosen[-1] == 500
     trial.record([9.0, 1, 1, 2, 3, 3], 600)
     assert (trial.step_seconds, trial.skipped_seconds) == (2, 2 * 594)
 

@@ -10,8 +10,9 @@ import torch
 from toolkit import InputError, pretrain
 from toolkit.encoders.sentences import SentenceEncoder
 from toolkit.training import checkpoint
+from toolkit.ulmfit.choice import BUNDLED
 from toolkit.ulmfit.distillation import draw_spans
-from toolkit.ulmfit.language_model import BUNDLED, LanguageModel
+from toolkit.ulmfit.language_model import LanguageModel
 from toolkit.ulmfit.perplexity import perplexity
 from toolkit.ulmfit.stream import Stream
 from toolkit.ulmfit.tokenizer import Tokenizer
@@ -89,7 +90,7 @@ def test_a_saved_model_opens_with_its_weights(tmp_path, tiny_lm):
     model.save(tmp_path / "again")
     again = LanguageModel.load(tmp_path / "again")
     torch.testing.assert_close(dict(again.named_parameters()), dict(model.named_parameters()))
-    assert again.facts == model.facts
+    assert again.metadata == model.metadata
 
 
 def test_spans_are_whole_words_of_one_line():

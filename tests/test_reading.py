@@ -105,7 +105,7 @@ FORMS = {
 
 @pytest.mark.parametrize("name", FORMS)
 def test_saved_forms_give_the_clean_rows(name):
-    assert load(saved(FORMS[name], name)).rows.to_numpy().tolist() == ROWS
+    assert load(saved(FORMS[name], name)).rows[["text", "label"]].to_numpy().tolist() == ROWS
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp949"])
@@ -113,15 +113,15 @@ def test_a_file_larger_than_the_sample_and_the_blocks(encoding, monkeypatch):
     monkeypatch.setattr(table, "_BLOCK_ROWS", 7)
     for size in range(100, 106):
         monkeypatch.setattr(delimited, "_SAMPLE_BYTES", size)
-        assert load(saved(CSV.encode(encoding))).rows.to_numpy().tolist() == ROWS
+        assert load(saved(CSV.encode(encoding))).rows[["text", "label"]].to_numpy().tolist() == ROWS
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_whatever_pandas_writes_is_read_back(seed):
-    chance = random.Random(seed)
-    texts = ["가" + "".join(chance.choices("나 ,;|\t\"\n\r'#\\", k=9)) for _ in range(40)]
-    rows = pd.DataFrame({"text": texts, "label": chance.choices("ab", k=40)})
-    content = rows.to_csv(index=False, sep=chance.choice(",;|\t"), lineterminator="\r\n")
+    rng = random.Random(seed)
+    texts = ["가" + "".join(rng.choices("나 ,;|\t\"\n\r'#\\", k=9)) for _ in range(40)]
+    rows = pd.DataFrame({"text": texts, "label": rng.choices("ab", k=40)})
+    content = rows.to_csv(index=False, sep=rng.choice(",;|\t"), lineterminator="\r\n")
     assert load(saved(content)).rows["text"].tolist() == texts
 
 
@@ -132,14 +132,14 @@ def test_a_folder_for_each_class():
     saved("", "data/.DS_Store"), saved("", "data/README.md")
     labelled = load("data")
     expected = [["a 영화", "긍정"], ["b 영화", "긍정"], ["c 영화", "부정"]]
-    assert labelled.rows.to_numpy().tolist() == expected
+    assert labelled.rows[["text", "label"]].to_numpy().tolist() == expected
     assert "class's folder: 1" in notes(labelled)
 
 
 def test_a_file_on_the_hub(hub, tmp_path):
     hub["someone/reviews"] = tmp_path
     address = f"hf://datasets/someone/reviews@main/{saved(FORMS['a.parquet'], 'a.parquet')}"
-    assert load(address).rows.to_numpy().tolist() == ROWS
+    assert load(address).rows[["text", "label"]].to_numpy().tolist() == ROWS
     with pytest.raises(InputError, match="has no file"):
         load("hf://datasets/someone/reviews/b.csv")
 
@@ -155,7 +155,12 @@ def test_sheets_that_fit_equally_have_to_be_named():
 def test_a_workbooks_numbers_are_labels_as_they_show():
     rows = [["text", "label"], ["가", 1.0], ["나", "1"], ["다", "01"], [2.5, 2]]
     found = load(saved(workbook(rows=rows), "a.xlsx")).rows
-    assert found.to_numpy().tolist() == [["가", "1"], ["나", "1"], ["다", "01"], ["2.5", "2"]]
+    assert found[["text", "label"]].to_numpy().tolist() == [
+        ["가", "1"],
+        ["나", "1"],
+        ["다", "01"],
+        ["2.5", "2"],
+    ]
 
 
 def test_a_found_column_is_named_and_a_doubtful_one_is_asked_for():
@@ -172,7 +177,7 @@ def test_a_found_column_is_named_and_a_doubtful_one_is_asked_for():
 def test_a_stray_quote_or_separator_stays_in_its_text(text):
     rows = [["가", "a"], [text, "b"], ["다", "a"], ["라", "b"], ["마", "b"]]
     content = "text,label\n" + "".join(f"{text},{label}\n" for text, label in rows)
-    assert load(saved(content)).rows.to_numpy().tolist() == rows
+    assert load(saved(content)).rows[["text", "label"]].to_numpy().tolist() == rows
 
 
 @pytest.mark.parametrize(
@@ -228,7 +233,7 @@ def test_very_long_and_noisy_texts_are_read_whole():
 def test_rows_left_out_are_counted():
     rows = pd.DataFrame({"text": ["a", " ", None, "d", "e", ""], "label": [1, 1, 2, None, 2, None]})
     labelled = load(rows)
-    assert labelled.rows.to_numpy().tolist() == [["a", "1"], ["e", "2"]]
+    assert labelled.rows[["text", "label"]].to_numpy().tolist() == [["a", "1"], ["e", "2"]]
     counts = {note["key"]: note["count"] for note in labelled.notes}
     assert counts == {"empty_rows": 1, "no_text": 2, "no_label": 1}
 

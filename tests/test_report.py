@@ -77,7 +77,7 @@ def test_the_numbers_are_the_results_at_the_labels_really_used(run):
     assert sorted(set(scores["per_class"])) == [
         4,
         10,
-        sum(n["pool"] for n in run.manifest["classes"].values()) / 3,
+        sum(n["pool"] for n in run.record.classes.values()) / 3,
     ]
     assert "draws the same rows: 200." in " ".join(report["notes"])
     assert report["answer"][0].startswith("Use ") and run.answer.startswith("Use ")
@@ -131,7 +131,7 @@ def test_damaged_predictions_are_named(run, command):
     path = run.folder / "predictions" / "tfidf-4-0.csv"
     path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:-1]))
     code, _, error = command("report run")
-    assert code == 2 and "tfidf-4-0.csv is missing or damaged" in error
+    assert code == 2 and "tfidf-4-0.csv or split/test.csv is missing or damaged" in error
 
 
 def test_the_page_in_a_browser_on_a_phone(run):

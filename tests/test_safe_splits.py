@@ -15,12 +15,10 @@ from toolkit.ulmfit import own_backbone
 
 def tickets(seed):
     """Some texts recur, and the others name their customer and day."""
-    chance = np.random.default_rng(seed)
-    rows = pd.DataFrame(
-        {"who": chance.integers(40, size=400), "day": chance.integers(60, size=400)}
-    )
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame({"who": rng.integers(40, size=400), "day": rng.integers(60, size=400)})
     texts = [f"{who} {day} #{n}" if n % 20 else "감사" for n, who, day in rows.itertuples()]
-    return rows.assign(text=texts, label=chance.integers(3, size=400))
+    return rows.assign(text=texts, label=rng.integers(3, size=400))
 
 
 def loaded(rows, test=None, **columns):
@@ -120,5 +118,6 @@ def test_proportional_draws_are_nested_and_keep_every_class():
 def test_train_holds_out_the_latest_rows_and_then_learns_from_all(terms):
     rows = pd.concat([terms.sample(frac=1, random_state=0), terms[:3].assign(label="새 갈래")])
     model = toolkit.train(rows.assign(day=range(183)), "model", method="tfidf", time_column="day")
-    assert "새 갈래" in model.classes and model.record["n_train"] == 183
-    assert model.record["held_out"]["accuracy"] <= 24 / 27
+    assert "새 갈래" in model.classes and model.record.n_train == 183
+    # The trial model gets the latest 27 rows right, but for those of the class that it never saw.
+    assert 20 / 27 <= model.record.held_out.scores["accuracy"] <= 24 / 27

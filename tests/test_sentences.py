@@ -138,9 +138,9 @@ def test_the_model_cards_interval_holds_the_true_score():
     test, covered = noisy_rows([1000] * 3, 99), 0
     for seed in range(12):
         model = toolkit.train(noisy_rows([20] * 3, seed), f"model{seed}", method="tfidf")
-        trial, truth = model.record["held_out"], model.predict(test)["prediction"] == test["label"]
-        low, high = trial["accuracy_interval"]
-        assert (trial["rows"], trial["folds"]) == (60, 5) and high - low < 0.4
+        trial, truth = model.record.held_out, model.predict(test)["prediction"] == test["label"]
+        low, high = trial.intervals["accuracy"]
+        assert (trial.rows, trial.folds) == (60, 5) and high - low < 0.4
         covered += low <= truth.mean() <= high
     assert covered >= 11 and "95% interval" in (model.folder / "README.md").read_text("utf-8")
 
@@ -152,7 +152,7 @@ def test_train_scores_on_a_test_file_that_it_has_not_learnt_from(command):
     _, out, _ = command("train --data rows.csv --test test.csv --method tfidf --out model")
     model = toolkit.Model("model")
     accuracy = (model.predict(test)["prediction"] == test["label"]).mean()
-    assert model.record["n_train"] == 110 and f"accuracy {accuracy:.1%} (95%" in out
+    assert model.record.n_train == 110 and f"accuracy {accuracy:.1%} (95%" in out
 
 
 def test_texts_that_were_read_without_labels_get_no_more_confidence(tiny_lm):

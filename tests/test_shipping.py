@@ -47,7 +47,7 @@ def models(tmp_path_factory, terms, tiny_lm, tiny_bert):
 
 
 def in_fp32(model, fp32):
-    return load_scorer(model.record["method"], model.folder, fp32)
+    return load_scorer(model.record.identity.method, model.folder, fp32)
 
 
 @pytest.mark.parametrize("name", ["tfidf", "ulmfit-paper", "ulmfit", "ulmfit-plus", "baseline"])
@@ -64,10 +64,10 @@ def test_a_saved_classifier_gives_the_trained_ones_scores(name, terms, tiny_lm, 
 
 def test_train_uses_every_label_or_so_many_and_says_so(models, terms):
     model = models["ulmfit"]
-    assert model.record["class_rows"] == [60, 60, 60]
+    assert model.record.class_rows == [60, 60, 60]
     assert (model.predict(terms["text"])["prediction"] == terms["label"]).mean() > 0.8
     assert "180 labelled rows" in (model.folder / "README.md").read_text("utf-8")
-    assert toolkit.train(terms, "few", method="tfidf", size=7).record["class_rows"] == [7, 7, 7]
+    assert toolkit.train(terms, "few", method="tfidf", size=7).record.class_rows == [7, 7, 7]
 
 
 def test_a_model_is_never_overwritten_and_damage_is_named(terms):
@@ -83,9 +83,9 @@ def test_a_model_is_never_overwritten_and_damage_is_named(terms):
 
 
 def test_temperature_scaling_recovers_a_known_temperature():
-    chance = np.random.default_rng(0)
-    logits = 2 * chance.normal(size=(4000, 5))
-    labels = (logits + chance.gumbel(size=logits.shape)).argmax(1)
+    rng = np.random.default_rng(0)
+    logits = 2 * rng.normal(size=(4000, 5))
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
     assert fit_temperature(3 * logits, labels) == pytest.approx(3, rel=0.06)
     assert calibration_error(softmax(logits, 1).max(1), logits.argmax(1) == labels) < 0.03
     assert calibration_error(softmax(3 * logits, 1).max(1), logits.argmax(1) == labels) > 0.15
@@ -194,9 +194,14 @@ def test_onnx_gives_the_same_scores_at_other_shapes(name, models, fp32, command)
         toolkit.export(models["tfidf"].folder, "other")
 
 
-def test_a_model_loads_from_a_copy_with_nothing_else(models, hub):
-    copy = toolkit.Model(shutil.copytree(models["baseline"].folder, "내 모델"))
-    assert copy.predict(TEXTS).equals(models["baseline"].predict(TEXTS))
+def test_a_model_loads_from_a_copy_with_nothing_else(terms, tiny_bert, hub):
+    encoder = shutil.copytree(tiny_bert, "encoder")
+    options = {"method": "baseline", "baseline": encoder, "epochs": 1, "test": terms[::9]}
+    expected = toolkit.train(terms, "model", **options).probabilities(TEXTS)
+    copy = shutil.copytree("model", "내 모델")
+    for folder in ("model", encoder):
+        shutil.rmtree(folder)
+    np.testing.assert_array_equal(toolkit.Model(copy).probabilities(TEXTS), expected)
 
 
 def test_the_estimator_works_in_scikit_learn(terms, tiny_lm):

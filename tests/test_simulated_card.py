@@ -10,8 +10,8 @@ from transformers import PreTrainedModel
 
 import toolkit
 from toolkit import InputError
+from toolkit.methods import create_method
 from toolkit.methods.protocol import Examples, Setup
-from toolkit.methods.ulmfit import create
 from toolkit.training import runtime
 from toolkit.training.runtime import select_runtime
 
@@ -41,9 +41,11 @@ def test_every_neural_method_trains_and_predicts(neural_method, precision, terms
 
 @PRECISIONS
 def test_a_model_trained_on_the_card_predicts_alike_on_the_cpu(precision, terms, tiny_lm):
-    guards = {"balance": "sab", "patience": 9, "token_dropout": 0.1, "l1": 1e-6}
+    regularization = {"balance": "sab", "patience": 9, "token_dropout": 0.1, "l1": 1e-6}
     with simulated_card(bf16=precision == "bf16"):
-        model = toolkit.train(terms, "model", lm=tiny_lm, test=terms[:9], epochs=2, **guards)
+        model = toolkit.train(
+            terms, "model", lm=tiny_lm, test=terms[:9], epochs=2, **regularization
+        )
         there = model.probabilities(terms["text"])
     here = toolkit.Model("model", "cpu").probabilities(terms["text"])
     np.testing.assert_allclose(there, here, atol=0.05)
@@ -70,7 +72,7 @@ def test_an_overflow_in_fp16_leaves_batch_norm_sound(terms, tiny_lm, monkeypatch
     overflowing = partialmethod(torch.amp.GradScaler.__init__, init_scale=2.0**40)
     monkeypatch.setattr(torch.amp.GradScaler, "__init__", overflowing)
     with simulated_card(bf16=False):
-        method = create(Setup(select_runtime(), lm=str(tiny_lm), epochs=6))
+        method = create_method("ulmfit", Setup(select_runtime(), lm=str(tiny_lm), epochs=6))
         assert np.isfinite(method.fit(examples, seed=0).scores(examples.texts)).all()
 
 
@@ -87,7 +89,7 @@ def test_setfit_takes_one_card_and_fp32_where_the_loss_would_need_scaling(tiny_s
     )
     for bf16 in (True, False):
         with simulated_card(bf16=bf16):
-            method = setfit.create(Setup(select_runtime(), settings=tiny_setfit))
+            method = create_method("setfit", Setup(select_runtime(), settings=tiny_setfit))
             method.fit(Examples(["일시", "금액"] * 2, np.arange(4) % 2), seed=0)
     assert seen == [(True, 1), (False, 1)]
 

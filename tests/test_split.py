@@ -53,9 +53,9 @@ def test_held_out_parts_are_capped():
 
 @pytest.mark.parametrize("seed", range(20))
 def test_copies_stay_together_and_every_class_keeps_a_row(seed):
-    chance = np.random.default_rng(seed)
-    texts = [f"{chance.choice(['글', ' 글 '])}{n}" for n in chance.integers(150, size=300)]
-    rows = pd.DataFrame({"text": texts, "label": chance.geometric(0.4, 300).astype(str)})
+    rng = np.random.default_rng(seed)
+    texts = [f"{rng.choice(['글', ' 글 '])}{n}" for n in rng.integers(150, size=300)]
+    rows = pd.DataFrame({"text": texts, "label": rng.geometric(0.4, 300).astype(str)})
     split = make_split(Labelled(rows))
     keys = [set(part["text"].map(text_key)) for part in split.parts.values()]
     assert sum(map(len, keys)) == len(set.union(*keys))

@@ -4,28 +4,49 @@ import json
 import shutil
 from pathlib import Path
 
+import golden
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import toolkit
 from toolkit.report.exports import FORMATS
-from toolkit.shipping import model
-from toolkit.sweep import folder
+from toolkit.shipping import record as model_record
+from toolkit.sweep import record as run_record
 from toolkit.ulmfit import language_model
 
 STORED = Path(__file__).with_name("stored")
-# What each gave when it was saved.
-PROBABILITIES = {
-    "2-tfidf": [[0.03, 0.929, 0.041], [0.018, 0.013, 0.97]],
-    "2-ulmfit-plus": [[0.059, 0.905, 0.035], [0.067, 0.058, 0.875]],
-    "2-baseline": [[0.035, 0.478, 0.487], [0.881, 0.06, 0.059]],
-    "2-ulmfit-masked": [[0.078, 0.818, 0.104], [0.812, 0.05, 0.138]],
+PROBABILITIES = json.loads((STORED / "probabilities.json").read_bytes())  # in fp32, when saved
+GOLDEN = json.loads(golden.FILE.read_bytes())
+RUNS = {
+    "run-2": {"recipe": "quick", "sizes": "4,8", "epochs": 10},
+    "run-2-folds": {"recipe": "quick", "sizes": "4,8", "folds": 2, "epochs": 20},
+    "run-2-multilabel": {"data": "rows-multilabel.csv", "sizes": "8", "seeds": 1, "epochs": 30},
+    "run-3": {"recipe": "quick", "sizes": "4,8", "epochs": 10},
+    "run-2-every-method": {"recipe": "every-method.toml"},
 }
 
 
+@pytest.fixture
+def stored(monkeypatch):
+    """A copy of the examples as the working folder, on a CPU that computes in fp32."""
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
+    monkeypatch.chdir(shutil.copytree(STORED, Path("stored").absolute()))
+
+
+@pytest.mark.parametrize("case", golden.CASES)
+def test_predictions_move_only_with_the_revision(case):
+    found, recorded = golden.outcome(case), GOLDEN[case]
+    assert found["revision"] == recorded["revision"], "Run tests/golden.py to record it."
+    assert found["steps"] == recorded["steps"]
+    np.testing.assert_allclose(found["scores"], recorded["scores"], atol=2e-3)
+    for name in ("perplexity", "weights_moved"):
+        np.testing.assert_allclose(found[name], recorded[name], rtol=5e-4)
+
+
 def test_every_current_version_has_an_example():
-    versions = {"run": folder, "classifier": model, "language-model": language_model}
+    versions = {"run": run_record, "classifier": model_record, "language-model": language_model}
     assert all(list(STORED.glob(f"{name}-{home.FORMAT}*")) for name, home in versions.items())
 
 
@@ -35,25 +56,39 @@ def test_a_stored_run_reports_in_every_format():
     assert all(path.stat().st_size for path in toolkit.write_report(run, format=FORMATS))
 
 
-def test_a_stored_run_goes_on_with_the_draws_and_methods_that_it_began_with():
-    run = toolkit.Run(shutil.copytree(STORED / "run-2", "run"))
-    before = run.results
-    for name in ("cells/tfidf-8-1.json", "cells/ulmfit-4-0.json"):
-        (run.folder / name).unlink()
-    inputs = {"data": STORED / "rows.csv", "lm": STORED / "language-model-1"}
-    toolkit.run_recipe("quick", **inputs, sizes="4,8", epochs=10, out=run.folder)
-    assert len(run.results) == len(before)
-    for name in ("split/pool", "draws/8-1", "draws/4-0", "predictions/tfidf-8-1"):
-        again, stored = (
-            pd.read_csv(home / f"{name}.csv") for home in (run.folder, STORED / "run-2")
-        )
-        pd.testing.assert_frame_equal(again, stored)
+@pytest.mark.parametrize("name", RUNS)
+def test_a_stored_run_goes_on_with_the_predictions_that_it_began_with(name, stored):
+    run = toolkit.Run(name)
+    before, answer = run.results, run.answer
+    for method in before["method"].unique():  # one cell of each is made again
+        if (before["method"] == method).sum() > 1:
+            max(run.folder.glob(f"cells/{method}-[0-9]*.json")).unlink()
+    weights = {"lm": "language-model-1", "baseline": "classifier-2-baseline"}
+    given = {"data": "rows.csv", **weights, **RUNS[name]}
+    if given.get("recipe") == "quick":
+        del given["baseline"]
+    toolkit.run_recipe(**given, out=name)
+    assert len(run.results) == len(before) and run.answer == answer
+    # That one has come to read single words by letter.
+    outdated = [method for method, one in run.record.methods.items() if one.fingerprint]
+    assert outdated == ["bilstm-fasttext"] * ("every" in name)
+    assert len(run.read().warnings()) == len(outdated)
+    for path in (STORED / name).glob("[sdp]*/*.csv"):
+        again, then = pd.read_csv(run.folder / path.relative_to(STORED / name)), pd.read_csv(path)
+        # run-2 was made in bf16.
+        pd.testing.assert_frame_equal(again, then, atol=0.05 if name == "run-2" else 0.011)
+
+
+def test_a_stored_run_refuses_other_settings(stored):
+    options = {"data": "rows.csv", "lm": "language-model-1", "out": "run-2", **RUNS["run-2"]}
+    with pytest.raises(toolkit.InputError, match="other weights or settings for ulmfit"):
+        toolkit.run_recipe(**options, methods="ulmfit", l1=0.1)
 
 
 @pytest.mark.parametrize("name", PROBABILITIES)
-def test_a_stored_classifier_predicts_as_it_did(name):
-    shares = toolkit.Model(STORED / f"classifier-{name}").probabilities(["등록일시", "할인비율"])
-    np.testing.assert_allclose(shares, PROBABILITIES[name], atol=0.02)
+def test_a_stored_classifier_predicts_as_it_did(name, stored):
+    shares = toolkit.Model(f"classifier-{name}").probabilities(["등록일시", "할인비율"])
+    np.testing.assert_allclose(shares, PROBABILITIES[name], atol=1e-4)
 
 
 def test_a_stored_language_model_trains_a_classifier():

@@ -1,4 +1,6 @@
+import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,13 +9,14 @@ import pytest
 from run_folders import predictions, table
 from sklearn.metrics import accuracy_score, f1_score
 
-from toolkit import InputError, Run
+from toolkit import InputError, Run, write_report
 from toolkit.cache import cache_folder
 from toolkit.data.draws import Draws
-from toolkit.methods import create_method
+from toolkit.methods import METHODS, create_method
 from toolkit.methods.protocol import Examples, Setup
 from toolkit.storage import claim_folder
 from toolkit.sweep import inputs, worker
+from toolkit.sweep.graph import Executor, Task, run_tasks
 from toolkit.training.runtime import select_runtime
 from toolkit.ulmfit import own_backbone
 
@@ -120,7 +123,7 @@ def test_a_texts_scores_do_not_depend_on_its_neighbours(name, terms, tiny_bert):
 def test_labels_outside_the_draw_cannot_move_a_prediction(sweep, monkeypatch):
     first = sweep(sizes="5")
     drawn = table(first, "draws/5-0")
-    make_split = inputs.make_split
+    make_split, pool = inputs.make_split, pd.DataFrame(index=range(180))
 
     def with_other_labels(labelled, **options):
         split = make_split(labelled, **options)
@@ -129,7 +132,7 @@ def test_labels_outside_the_draw_cannot_move_a_prediction(sweep, monkeypatch):
         return split
 
     monkeypatch.setattr(inputs, "make_split", with_other_labels)
-    monkeypatch.setattr(Draws, "__call__", lambda *_: drawn)
+    monkeypatch.setattr(worker, "draw", lambda *_: first.draw(5, 0, pool))
     assert predictions(sweep(sizes="5", out="relabelled")) == predictions(first)
 
 
@@ -187,7 +190,7 @@ def test_a_folder_refuses_another_experiment(sweep, terms, tiny_bert, tmp_path):
         ({"data": terms[1:]}, "other --data"),
         ({"test": terms[::9]}, "another --test"),
         ({"unlabeled": "none"}, "other --unlabeled"),
-        ({"epochs": 1}, "--epochs 25"),
+        ({"epochs": 1}, r"25 for epochs, not 1"),
         ({"lm": None}, "other weights or settings for ulmfit"),
         ({"baseline": shutil.copytree(tiny_bert, tmp_path / "b")}, "tiny-bert as baseline, not b"),
     ]:
@@ -223,9 +226,48 @@ def test_files_of_one_name_get_folders_of_their_own(sweep, terms):
 
 
 def test_odd_texts_and_a_one_row_class_go_through_every_method(sweep, terms):
-    texts = ["😀😀", "ㅋㅋ", "가\r나", "\u200b", "긴 글 " * 3000]
+    texts = ["😀😀", "ㅋㅋ", "가\r나", "\u200b", "등록 일자 " * 3000]
     odd = pd.DataFrame({"text": texts, "label": ["율", "율", "율", "율", "홀로"]})
     test = odd.assign(text=["", "NA", "다\r라", "=1+1", "먼 길 " * 3000])
-    run = sweep(data=pd.concat([terms, odd]), test=test, sizes="all", epochs=1, methods=CORE)
+    run = sweep(data=pd.concat([terms, odd]), test=test, sizes="all", epochs=12, methods=CORE)
     for method in CORE:
         assert table(run, f"predictions/{method}-all-0")["text"].tolist() == test["text"].tolist()
+
+
+def test_a_draw_is_made_once_and_its_ids_are_the_users_rows(sweep, terms, monkeypatch):
+    calls, draw = [], Draws.__call__
+    monkeypatch.setattr(Draws, "__call__", lambda *given: calls.append(given[1:]) or draw(*given))
+    sweep(methods="tfidf", sizes="5")
+    run = sweep(methods="tfidf,tfidf-logreg", sizes="5")
+    ids = json.loads((run.folder / "ids" / "5-0.json").read_bytes())["rows"]
+    assert calls == [(5, 0)]
+    assert terms.loc[ids, "text"].tolist() == table(run, "draws/5-0")["text"].tolist()
+
+
+def test_a_run_records_what_each_method_was_asked_for(sweep):
+    sweep(methods="ulmfit", sizes="5", token_dropout=0.1)
+    methods = sweep(methods="tfidf", sizes="5", epochs=3).record.methods
+    assert methods["ulmfit"].identity.settings == {"token_dropout": 0.1, "epochs": 25}
+    assert methods["ulmfit"].options.token_dropout == 0.1 and not methods["tfidf"].identity.settings
+
+
+def test_a_new_revision_takes_no_more_cells_and_is_not_passed_over(sweep, monkeypatch):
+    sweep(methods="tfidf")
+    monkeypatch.setitem(METHODS, "tfidf", replace(METHODS["tfidf"], revision=2))
+    assert "SVM has changed since" in sweep(methods="tfidf,tfidf-logreg").read().warnings()[0]
+    with pytest.raises(InputError, match=r"revision 1 of tfidf, not 2.*choose another --out"):
+        sweep(methods="tfidf", seeds=2)
+
+
+def test_a_method_that_this_toolkit_lacks_is_reported(sweep, monkeypatch):
+    run = sweep(methods="tfidf,tfidf-logreg")
+    monkeypatch.delitem(METHODS, "tfidf")
+    assert "TF-IDF + SVM" in write_report(run, format="md,json")[0].read_text("utf-8")
+
+
+def test_a_task_waits_for_another_and_shares_its_failure():
+    first, broken = Task(int, ("3",)), Task(int, ("x",))
+    goals = [Task(pow, (first, 2)), Task(abs, (broken,)), Task(pow, (2, first))]
+    done = list(run_tasks(Executor(), goals))
+    assert [task for task, _ in done] == [first, goals[0], broken, *goals[1:]]
+    assert (done[1][1], done[4][1]) == (9, 8) and done[3][1] is done[2][1]

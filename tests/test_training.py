@@ -22,9 +22,9 @@ from toolkit.ulmfit import encoder
 
 
 def random_tokens(rows, longest=30, seed=0):
-    chance = np.random.default_rng(seed)
-    lengths = chance.integers(1, longest, rows)
-    return Tokens.from_lists([chance.integers(2, 500, length) for length in lengths])
+    rng = np.random.default_rng(seed)
+    lengths = rng.integers(1, longest, rows)
+    return Tokens.from_lists([rng.integers(2, 500, length) for length in lengths])
 
 
 class Batches:
@@ -136,6 +136,16 @@ def test_loss_scaling_and_batches_sent_in_blocks_change_nothing(fp32, monkeypatc
     plain = trained_bag(fp32, copy.deepcopy(model))
     monkeypatch.setitem(loop._STEPS_AHEAD, "cpu", 4)
     torch.testing.assert_close(trained_bag(replace(fp32, fp16=True), model), plain)
+
+
+def test_fp16_keeps_gradients_that_would_underflow(fp32):
+    class Faint(Bag):
+        def forward(self, ids, lengths):
+            return super().forward(ids, lengths).half().float() * 1e-7
+
+    model = Faint()
+    moved = trained_bag(replace(fp32, fp16=True), copy.deepcopy(model)) - model.table.weight
+    assert moved.abs().max() > 1e-3
 
 
 def test_training_only_the_rows_in_use_is_exact(fp32):

@@ -16,13 +16,14 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from toolkit.methods import ulmfit_paper
 from toolkit.training.schedule import Schedule
-from toolkit.training.supervised import Lesson
-from toolkit.training.team import Team
+from toolkit.training.supervised import SupervisedTask
 from toolkit.training.tokens import Tokens
+from toolkit.training.world import World
 from toolkit.ulmfit.adapt import Adaptation, adapt
+from toolkit.ulmfit.choice import BUNDLED
 from toolkit.ulmfit.classifier import CHUNK, Head, TextClassifier
 from toolkit.ulmfit.finetune import FineTuning, fine_tune
-from toolkit.ulmfit.language_model import BUNDLED, LanguageModel
+from toolkit.ulmfit.language_model import LanguageModel
 from toolkit.ulmfit.objective import NEXT_NEGATIVES, Context, Objective
 from toolkit.ulmfit.perplexity import perplexity
 from toolkit.ulmfit.spelling import shared_spelling
@@ -69,7 +70,7 @@ def texts_of(*lengths):
 def test_a_pass_of_the_stream_holds_every_text_whole():
     texts = [[START, *range(10 * n, 10 * n + n % 7)] for n in range(1, 60)]
     tokens = Tokens.from_lists(texts)
-    stream, orders = Stream(tokens, lanes=4, window=8, seed=0), []
+    stream, orders = Stream(tokens, batch_size=4, window=8, seed=0), []
     for first in (0, stream.steps_per_pass):
         batches = [stream.batch_at(first + step) for step in range(stream.steps_per_pass)]
         ids, targets = (torch.cat([b[n] for b in batches], 1).flatten() for n in (0, 2))
@@ -82,22 +83,26 @@ def test_a_pass_of_the_stream_holds_every_text_whole():
 
 def test_a_teams_lanes_together_are_one_wider_stream():
     tokens = texts_of(*range(1, 60))
-    whole = Stream(tokens, lanes=6, window=8, seed=0)
-    members = [Stream(tokens, lanes=3, window=8, seed=0, team=Team(rank, 2)) for rank in (0, 1)]
+    whole = Stream(tokens, batch_size=6, window=8, seed=0)
+    members = [
+        Stream(tokens, batch_size=3, window=8, seed=0, world=World(rank, 2)) for rank in (0, 1)
+    ]
     for step in (0, 5, whole.steps_per_pass + 1):
         assert torch.cat([m.batch_at(step)[0] for m in members]).equal(whole.batch_at(step)[0])
 
 
 def test_states_carried_over_windows_equal_fastais(model, stock):
-    objective = Objective(model, torch.ones(800), Context(), lanes=3, dropout=1.0).eval()
+    objective = Objective(model, torch.ones(800), Context(), batch_size=3, dropout=1.0).eval()
     for ids in torch.randint(3, 800, (2, 3, 9)):
-        parts = [objective(ids[lanes], lanes).states for lanes in torch.arange(3).split(2)]
+        parts = [
+            objective(ids[batch_size], batch_size).states for batch_size in torch.arange(3).split(2)
+        ]
         torch.testing.assert_close(torch.cat(parts), stock(ids)[1])
 
 
 def test_perplexity_equals_fastais(model, stock, fp32):
     tokens = texts_of(*[32] * 32)
-    stream = Stream(tokens, lanes=16, window=32, seed=0)
+    stream = Stream(tokens, batch_size=16, window=32, seed=0)
     losses = [F.cross_entropy(stock(x)[0].mT, y).item() for x, _, y in map(stream.batch_at, (0, 1))]
     assert perplexity(model, tokens, fp32) == pytest.approx(math.exp(np.mean(losses)), rel=1e-4)
 
@@ -106,9 +111,9 @@ def test_the_sampled_loss_estimates_the_full_softmax(model, stock, terms, monkey
     for name in ("ACTIVATION_PENALTY", "CHANGE_PENALTY"):
         monkeypatch.setattr(f"toolkit.ulmfit.objective.{name}", 0)
     tokens = model.tokenizer.encode(terms["text"])
-    ids, lanes, targets = Stream(tokens, lanes=8, window=32, seed=0).batch_at(0)
-    objective = Objective(model, tokens.counts(800), Context(weight=0), lanes=8, dropout=0)
-    reading = objective(ids, lanes)
+    ids, batch_size, targets = Stream(tokens, batch_size=8, window=32, seed=0).batch_at(0)
+    objective = Objective(model, tokens.counts(800), Context(weight=0), batch_size=8, dropout=0)
+    reading = objective(ids, batch_size)
     sampled = np.mean([objective.loss(reading, targets).item() for _ in range(20)])
     # The two differ by a term that no weight can change.
     offset = (NEXT_NEGATIVES * objective.next_noise[targets]).log().mean().item()
@@ -167,7 +172,8 @@ def test_stage_two_keeps_to_its_budget(model, fp32):
     each = len(model.tokenizer.encode(texts[:1]).ids)
     adapted = adapt(model, texts, replace(Adaptation(), most_tokens=1536), fp32, seed=0)
     assert (
-        adapted.facts.items() >= {"texts_read": math.ceil(1536 / each), "tokens_seen": 1536}.items()
+        adapted.metadata.items()
+        >= {"texts_read": math.ceil(1536 / each), "tokens_seen": 1536}.items()
     )
 
 
@@ -177,7 +183,7 @@ def test_stage_three_thaws_from_the_top_at_its_rates(
 ):
     tokens, settings = texts_of(*[6] * 12), FineTuning(embedding_rate=1, enough_rows=12)
     labels = np.arange(12) % 3
-    _, (_, trace) = fine_tune(model, Lesson(tokens, labels, steps, fp32, 0), settings)
+    _, (_, trace) = fine_tune(model, SupervisedTask(tokens, labels, steps, fp32, 0), settings)
     thaws = [next(row[0] for row in trace if row[group]) for group in (4, 3, 2, 1)]
     assert thaws == [depth * thaw_every for depth in range(4)]
     assert len(optimizer_steps) == steps
@@ -239,14 +245,14 @@ def test_the_adversary_moves_each_text_uphill_by_its_share(model, fp32, monkeypa
     def recording(classifier, ids, lengths):
         scores = forward(classifier, ids, lengths)
         vectors = classifier.encoder.embed(ids) * (ids != PAD)[..., None]
-        passes.append((classifier.nudge.shift, vectors.detach(), scores.detach(), lengths))
+        passes.append((classifier.perturbation.shift, vectors.detach(), scores.detach(), lengths))
         return scores
 
     monkeypatch.setattr(TextClassifier, "forward", recording)
     settings = FineTuning(adversary=1e-3, enough_rows=24, label_smoothing=0)
     # A text's length gives its label away, which finds the labels of a shuffled batch.
     tokens, labels = texts_of(*range(3, 15)), np.arange(3, 15) % 3
-    fine_tune(model, Lesson(tokens, labels, 4, fp32, 0), settings)
+    fine_tune(model, SupervisedTask(tokens, labels, 4, fp32, 0), settings)
     assert [shift is not None for shift, *_ in passes] == [False] * 4 + [True]
     (_, vectors, clean, lengths), (shift, _, moved, _) = passes[-2:]
     torch.testing.assert_close(shift.norm(dim=(1, 2)), 5e-4 * vectors.norm(dim=(1, 2)))

@@ -15,22 +15,22 @@ from toolkit.sweep.recipe import load_recipe
 
 
 def test_each_ablation_changes_what_it_names(terms, tiny_lm):
-    run = toolkit.run_recipe("ablation", data=terms, lm=tiny_lm, sizes="20", seeds=1, epochs=10)
+    run = toolkit.run_recipe("ablation", data=terms, lm=tiny_lm, sizes="20", seeds=1, epochs=60)
     found = run.read().findings
     assert found.reference.method == "ulmfit-paper" and len(found.methods) == 9
     rates = {
         name: pd.DataFrame(method.details["rates"]["stage_3"]).set_index(0)
         for name, method in found.methods.items()
     }
-    facts = run.results.set_index("method")
+    metadata = run.results.set_index("method")
     assert rates["ulmfit-paper"].iloc[0].astype(bool).tolist() == [False, False, False, True]
     assert rates["no-unfreezing"].to_numpy().all()
     assert rates["one-rate"].iloc[-1].nunique() == 1 < rates["ulmfit-paper"].iloc[-1].nunique()
     assert rates["no-slant"][4].nunique() == 1 < rates["ulmfit-paper"][4].nunique()
-    assert facts["weights_moved"]["head-only"] == 0 < facts["weights_moved"]["ulmfit-paper"]
-    assert facts.index[facts["n_unlabeled"] == 0].tolist() == ["from-scratch", "no-stage-2"]
-    assert np.isnan(facts["weights_moved"]["from-scratch"])
-    size = facts["model_bytes"]
+    assert metadata["weights_moved"]["head-only"] == 0 < metadata["weights_moved"]["ulmfit-paper"]
+    assert metadata.index[metadata["n_unlabeled"] == 0].tolist() == ["from-scratch", "no-stage-2"]
+    assert np.isnan(metadata["weights_moved"]["from-scratch"])
+    size = metadata["model_bytes"]
     assert size["last-state"] < size["ulmfit-paper"] == size["both-ways"] / 2
 
 
@@ -52,7 +52,7 @@ def test_a_recipe_holds_several_encoders_and_its_command_repeats_it(sweep, tiny_
         'absent = { method = "baseline", baseline = "no/such", optional = true }\n'
         'weak = { method = "tfidf", settings.c = 0.001 }'
     )
-    run = sweep(recipe="two.toml", data=None, sizes="2", epochs=1)
+    run = sweep(recipe="two.toml", data=None, sizes="2", epochs=40)
     assert run.results["model"].tolist() == ["TF-IDF + SVM, weak", "tiny-bert", "second"]
     assert "absent is missing" in run.read().warnings()[0]
     line = command_for(run.read().findings)
@@ -61,7 +61,7 @@ def test_a_recipe_holds_several_encoders_and_its_command_repeats_it(sweep, tiny_
 
     Path("two.toml").write_text(Path("two.toml").read_text().replace("0.001", "0.01"))
     with pytest.raises(InputError, match="other weights or settings for weak"):
-        sweep(recipe="two.toml", data=None, sizes="2", epochs=1)
+        sweep(recipe="two.toml", data=None, sizes="2", epochs=40)
 
 
 @pytest.mark.parametrize(

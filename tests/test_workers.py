@@ -18,19 +18,21 @@ from run_folders import predictions
 
 from toolkit import InputError
 from toolkit.methods import baseline
+from toolkit.methods.identity import Identity
 from toolkit.sweep import cluster, processes, worker
 from toolkit.sweep.folder import Cell
 from toolkit.sweep.inputs import load_inputs
 from toolkit.sweep.recipe import load_recipe
 from toolkit.training.runtime import Runtime
 
-ALL = {"methods": "tfidf,ulmfit,ulmfit-plus,baseline", "epochs": 8}
+ALL = {"recipe": "all.toml", "methods": "tfidf,ulmfit,ulmfit-plus,quick"}
 
 
 @pytest.fixture
 def one_thread(sweep, monkeypatch):
     """This process computes as a worker will: with one thread and the real settings."""
     monkeypatch.setattr(baseline, "SETTINGS", baseline.Settings())
+    Path("all.toml").write_text('variants.quick = { method = "baseline", settings.peak = 0.01 }')
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     yield
@@ -117,9 +119,10 @@ def test_processes_give_the_same_predictions_and_open_no_port(sweep, one_thread,
 
 def test_a_worker_with_other_settings_is_refused():
     recipe = load_recipe("quick")
-    job = worker.Job(recipe, load_inputs(recipe, {}), {"tfidf": ("TF-IDF", "another fingerprint")})
+    record = SimpleNamespace(model="TF-IDF + SVM", identity=Identity(method="tfidf", revision=0))
+    job = worker.Job(recipe, load_inputs(recipe, {}), {"tfidf": record})
     with pytest.raises(InputError, match="Install the same toolkit"):
-        worker.prepare(job, None, Cell("tfidf", 5, 0))
+        worker.prepare(job, Cell("tfidf", 5, 0), None)
 
 
 @pytest.mark.parametrize(

@@ -27,10 +27,13 @@ def settings(tiny_setfit):
 def test_a_method_learns_repeats_itself_and_saves(name, terms, tiny_bert, settings, fp32):
     texts, classes = terms["text"].tolist(), Classes.of(terms["label"], False)
     setup = Setup(fp32, texts, baseline=str(tiny_bert), epochs=6, settings=settings.get(name, {}))
-    method, examples = create_method(name, setup), Examples(texts, classes.numbered(terms["label"]))
+    rows, held_out = terms.drop(terms.index[::4]), terms[::4]
+    method = create_method(name, setup)
+    examples = Examples(rows["text"].tolist(), classes.numbered(rows["label"]))
     method.prepare()
     trained = method.fit(examples, seed=0)
-    assert np.mean(classes.predicted(trained.scores(texts)) == terms["label"]) > 0.65
+    predicted = classes.predicted(trained.scores(held_out["text"].tolist()))
+    assert np.mean(predicted == held_out["label"]) > 0.6
     scores = trained.scores(UNSEEN)
     np.testing.assert_array_equal(method.fit(examples, seed=0).scores(UNSEEN), scores)
     np.testing.assert_allclose(trained.scores(UNSEEN[1:2]), scores[1:2], atol=1e-4)

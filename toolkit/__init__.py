@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 from toolkit.errors import CellsFailed, InputError
 
 if TYPE_CHECKING:
-    from toolkit.api import export, plan, predict, run_recipe, train, write_report
+    from toolkit.api import export, plan, predict, pretrain, run_recipe, train, write_report
     from toolkit.run import Run
     from toolkit.shipping.estimator import UlmfitClassifier
     from toolkit.shipping.model import Model
-    from toolkit.ulmfit.pretrain import pretrain
 
 __all__ = [
     "CellsFailed",
@@ -28,12 +27,7 @@ __all__ = [
 ]
 
 # Loaded on first use, so that `toolkit --help` waits for neither pandas nor torch.
-_HOMES = {
-    "Model": "shipping.model",
-    "Run": "run",
-    "UlmfitClassifier": "shipping.estimator",
-    "pretrain": "ulmfit.pretrain",
-}
+_HOMES = {"Model": "shipping.model", "Run": "run", "UlmfitClassifier": "shipping.estimator"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,45 +1,213 @@
-"""The keyword options of the functions behind the commands. None leaves the recipe's value."""
+"""Every option that a recipe can hold, and those of `pretrain`."""
 
-from collections.abc import Sequence
+import re
+from dataclasses import asdict
 from pathlib import Path
-from typing import TypedDict
+from typing import Annotated, Any, Literal
 
-from toolkit.data.sizes import Size
-from toolkit.data.table import Source
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
+from toolkit.data.sizes import Size, parse_sizes
+from toolkit.declaration import DATA, HARDWARE, MODELS, REPORT, SWEEP, TRAINING, option
+from toolkit.errors import InputError
+from toolkit.methods import METHODS
+from toolkit.system import from_system
+from toolkit.training.regularization import Balance, Regularization
 
-class TrainingOptions(TypedDict, total=False):
-    text_column: str | None
-    label_column: str | None
-    time_column: str | None
-    group_column: str | None
-    labels: str | None
-    unlabeled: Source | None
-    lm: str | Path | None
-    baseline: str | Path | None
-    vectors: str | Path | None
-    epochs: int | None
-    balance: str | None
-    patience: int | None
-    weight_decay: float | None
-    l1: float | None
-    token_dropout: float | None
-    subword_sampling: float | None
-    device: str | None
+_COLUMN = "A name, or a position from 1. Default: {}, or the only column that fits."
 
 
-class SweepOptions(TrainingOptions, total=False):
-    data: Source | None
-    test: Source | None
-    folds: int | None
-    draws: str | None
-    sizes: str | Sequence[Size] | None
-    seeds: int | None
-    methods: str | Sequence[str] | None
-    jobs: int | None
-    scheduler: str | None
-    metric: str | None
-    plateau: float | None
-    target: float | None
-    lang: str | None
-    out: str | Path | None
+def listed(value: Any) -> list[str]:
+    items = value if isinstance(value, list | tuple | range) else str(value).split(",")
+    return [str(item).strip() for item in items]
+
+
+# In place of a least length, which pydantic cannot check on a path with undecoded bytes.
+def _refuse_empty(value: str) -> str:
+    if not value:
+        raise ValueError("it is empty")
+    return value
+
+
+def _name_column(column: Any) -> Any:
+    return from_system(str(column)) if isinstance(column, str | int) else column
+
+
+def _expand_home(name: Any) -> Any:
+    name = str(name) if isinstance(name, Path) else name
+    return str(Path(name).expanduser()) if str(name).startswith("~/") else name
+
+
+def _check_variant_name(name: str) -> str:
+    # It becomes part of file names, also where those ignore case.
+    if name in METHODS or not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name):
+        raise InputError(
+            f"A variant cannot be called {name!r}. Use up to 40 small letters, digits and hyphens, "
+            "and not a method's name."
+        )
+    return name
+
+
+Text = Annotated[str, AfterValidator(_refuse_empty)]
+Column = Annotated[Text, BeforeValidator(_name_column)]
+Weights = Annotated[Text, BeforeValidator(_expand_home)]
+Sizes = Annotated[list[Size], BeforeValidator(lambda sizes: parse_sizes(",".join(listed(sizes))))]
+Device = Literal["auto", "cpu", "cuda"]
+_DEVICE = option("auto", "auto|cpu|cuda", "Where the models run.", HARDWARE)
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Training(Options):
+    """The options that a variant may set anew."""
+
+    lm: Weights | None = option(
+        None,
+        "ID|DIR",
+        "ULMFiT's general model. Default: one that fits the language.",
+        MODELS,
+        "model",
+    )
+    baseline: Weights | None = option(
+        None, "ID|DIR", "A hub encoder or its folder. Default: KoBERT.", MODELS, "model"
+    )
+    vectors: Weights | None = option(
+        None, "FILE", "fastText's .bin or .vec. Default: train them.", MODELS, "file"
+    )
+    epochs: int | None = option(
+        None, "N", "Train each neural classifier for N epochs.", TRAINING, ge=1
+    )
+    balance: Balance | None = option(
+        None, "NAME", "For imbalance: plain, oversample, focal, class-balanced or sab.", TRAINING
+    )
+    patience: int = option(0, "N", "Stop after N checks without a better loss.", TRAINING, ge=0)
+    weight_decay: float = option(0.0, "X", "AdamW's weight decay.", TRAINING, ge=0)
+    l1: float = option(0.0, "X", "An L1 penalty on the weights.", TRAINING, ge=0)
+    token_dropout: float = option(0.0, "SHARE", "Tokens to drop in training.", TRAINING, ge=0, lt=1)
+    subword_sampling: float = option(
+        0.0, "SHARE", "Texts to cut into other pieces.", TRAINING, ge=0, le=1
+    )
+
+    @property
+    def regularization(self) -> Regularization:
+        names = set(asdict(Regularization()))
+        return Regularization(**self.model_dump(include=names, exclude_none=True))
+
+
+class Variant(Training):
+    method: str
+    settings: dict[str, Any] = {}
+    optional: bool = False  # if it cannot be set up, the other curves go on without it
+
+
+class Predicting(Options):
+    text_column: Column | None = option(None, "COLUMN", _COLUMN.format("text"))
+    device: Device = _DEVICE
+
+
+class Fitting(Training, Predicting):
+    """What `train` shares with a sweep."""
+
+    label_column: Column | None = option(None, "COLUMN", _COLUMN.format("label"))
+    test: Text | None = option(
+        None, "FILE", "Rows to score on. Default: hold some out.", DATA, "table"
+    )
+    time_column: Column | None = option(None, "COLUMN", "Hold out the latest rows.", DATA)
+    group_column: Column | None = option(
+        None, "COLUMN", "Keep each group on one side of the split.", DATA
+    )
+    labels: Literal["auto", "single", "multiple"] = option(
+        "auto", "auto|single|multiple", "Whether a row can have several labels.", DATA
+    )
+    unlabeled: Text = option(
+        "pool", "pool|none|FILE", "The text to read without labels.", DATA, "table"
+    )
+
+
+class Reporting(Options):
+    metric: Literal["macro_f1", "micro_f1", "accuracy"] = option(
+        "macro_f1", "NAME", "macro_f1, micro_f1 or accuracy.", REPORT
+    )
+    plateau: float = option(
+        1.0, "POINTS", "The largest gain per doubling on a plateau.", REPORT, gt=0, lt=100
+    )
+    target: float | None = option(
+        None, "SCORE", "Estimate the labels needed for this, such as 0.95.", REPORT, gt=0, lt=1
+    )
+    lang: Literal["en", "ko"] = option("en", "en|ko", "The report's language.", REPORT)
+
+
+class Recipe(Reporting, Fitting):
+    name: str
+    origin: str = "ulmfit"  # as the command named it
+    data: Text | None = option(
+        None, "FILE", "Labelled rows. Default: built-in synthetic data.", path="table"
+    )
+    sizes: Sizes = option(
+        parse_sizes("50..300"),
+        "SIZES",
+        "Labels per class: 50..300, 50..300:50 or 20,80,all. Default: 50..300.",
+    )
+    folds: int | None = option(None, "K", "Test on every row, in K folds.", DATA, ge=2, le=100)
+    methods: Annotated[list[str], BeforeValidator(listed)] = option(
+        ["tfidf", "ulmfit", "ulmfit-plus", "baseline"],
+        "A,B",
+        f"Of {', '.join(METHODS)}. Default: the recipe's.",
+        SWEEP,
+    )
+    seeds: int = option(3, "N", "Run seeds 0 to N-1.", SWEEP, ge=1, le=1000)
+    draws: Literal["balanced", "proportional"] = option(
+        "balanced", "KIND", "balanced classes, or proportional to the data.", SWEEP
+    )
+    jobs: int | None = option(
+        None,
+        "N",
+        "Cells at once. Default: 1 on a CPU, up to 4 on each GPU.",
+        HARDWARE,
+        ge=1,
+        le=256,
+    )
+    scheduler: Text | None = option(None, "ADDRESS", "Run the cells on a Dask cluster.", HARDWARE)
+    variants: dict[Annotated[str, AfterValidator(_check_variant_name)], Variant] = {}
+
+    @property
+    def seeds_run(self) -> int:
+        """With folds a seed also picks its fold, so they come in whole rounds."""
+        return -(-self.seeds // (self.folds or 1)) * (self.folds or 1)
+
+    def variant(self, name: str) -> Variant:
+        """A method or a variant, under the recipe's options."""
+        own = self.variants[name].model_dump(exclude_unset=True) if name in self.variants else {}
+        shared = self.model_dump(include=set(Training.model_fields))
+        return Variant.model_validate(shared | {"method": name} | own)
+
+
+class Pretraining(Options):
+    tokens: int | None = option(
+        None, "N", "Tokens to train on. Default: one pass.", ge=1, le=10**13
+    )
+    vocab: int = option(
+        32_000, "N", "The most pieces in the vocabulary.", MODELS, ge=300, le=500_000
+    )
+    embedding: int = option(
+        256, "N", "Width of the embeddings and top layer.", MODELS, ge=1, le=8192
+    )
+    hidden: int = option(512, "N", "Width of the other, or inner, layers.", MODELS, ge=1, le=8192)
+    layers: int = option(2, "N", "LSTM layers or Transformer blocks.", MODELS, ge=1, le=16)
+    architecture: Literal["lstm", "transformer"] = option(
+        "lstm", "NAME", "lstm or transformer.", MODELS
+    )
+    lm: Weights | None = option(None, "DIR", "An earlier model to go on from.", MODELS, "model")
+    teacher: Weights | None = option(
+        None, "ID|DIR", "A sentence encoder to distil.", TRAINING, "model"
+    )
+    batch_size: int = option(64, "N", "Windows of 64 tokens in a step.", TRAINING, ge=1, le=65_536)
+    spelling: float = option(
+        0.0, "X", "How strongly pieces that share letters learn together.", TRAINING, ge=0
+    )
+    seed: int = option(
+        0, "N", "For the weights and the order of the text.", TRAINING, ge=0, lt=2**32
+    )
+    device: Device = _DEVICE

@@ -1,6 +1,6 @@
 """A run, as Python users hold it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
@@ -10,13 +10,13 @@ from typing import Any
 import pandas as pd
 
 from toolkit.analysis.findings import Findings
+from toolkit.declaration import checked
+from toolkit.options import Reporting
 from toolkit.report.sentences import Sentences
 from toolkit.storage import read_json, write_json
 from toolkit.sweep.folder import RunFolder
-from toolkit.sweep.recipe import checked
 from toolkit.words import Words
 
-_READING = ("metric", "plateau", "target", "lang")
 _EXPORTS = "exports.json"
 
 
@@ -29,20 +29,34 @@ class Run(RunFolder):
 
     def read(self, **options: object) -> Sentences:
         """The findings and their wording, under the run's own options unless others are given."""
-        stored = {name: self.manifest["recipe"][name] for name in ("name", *_READING)}
-        recipe = checked(stored, options, self.folder)
+        stored = self.record.recipe.model_dump(include=set(Reporting.model_fields))
+        recipe = checked(Reporting, stored, options, self.folder)
         findings = Findings(self, recipe.metric, recipe.plateau, recipe.target)
         return Sentences(findings, Words(recipe.lang, uneven=findings.uneven))
 
-    @property
-    def exports(self) -> dict[str, dict[str, Any]]:
-        """The options that each format of the report was last written with."""
+    def write_reports(self, formats: Sequence[str], options: Mapping[str, Any]) -> list[Path]:
+        from toolkit.report.exports import write_reports
+
+        say = self.read(**options)
+        paths = write_reports(say.findings, say.words, formats)
+        write_json(self.folder / _EXPORTS, self._exports() | dict.fromkeys(formats, options))
+        return paths
+
+    def refresh_reports(self) -> None:
+        """The page under the run's options, and each other format as it was last asked for."""
+        from toolkit.report.exports import FORMATS, write_reports
+
+        asked: dict[str, Any] = self._exports() | {"html": {}}
+        for name in FORMATS:
+            if name == "html" or self.report.with_suffix(f".{name}").exists():
+                say = self.read(**asked.get(name, {}))
+                if say.findings.curves or name not in ("png", "svg"):
+                    write_reports(say.findings, say.words, [name])
+
+    def _exports(self) -> dict[str, Any]:
         with suppress(OSError, ValueError, TypeError):
             return dict(read_json(self.folder / _EXPORTS))
         return {}
-
-    def remember_exports(self, options: Mapping[str, Mapping[str, Any]]) -> None:
-        write_json(self.folder / _EXPORTS, {**self.exports, **options})
 
     @property
     def answer(self) -> str:

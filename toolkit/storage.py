@@ -78,13 +78,24 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is damaged ({error}). Restore it, or start anew.") from error
 
 
-def check_format(found: int, current: int, folder: Path) -> None:
-    if found > current:
+def check_format(found: Any, oldest: int, current: int, folder: Path) -> None:
+    if not isinstance(found, int) or found > current:
         raise InputError(f"{folder} was saved by a newer toolkit. Upgrade to open it.")
-    if found < current:
+    if found < oldest:
         raise InputError(
             f"{folder} is from before the first release. Make it anew, in a new folder."
         )
+
+
+@contextmanager
+def validating(path: Path) -> Iterator[None]:
+    """Around the reading of a stored record."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{path} is damaged. Restore it, or start anew.") from error
 
 
 def digest(*parts: Any) -> str:

@@ -92,9 +92,9 @@ def fit_laws(curve: Curve) -> Laws | Refusal:
     if misfit.min() > 6 * (len(points) - 1):
         return "misfit"
 
-    chance, weights = np.random.default_rng(0), np.exp((misfit.min() - misfit) / 2)
-    drawn = chance.choice(len(_EXPONENTS), _DRAWS, p=weights / weights.sum())
-    noise = np.linalg.cholesky(covariance)[drawn] @ chance.normal(size=(_DRAWS, 2, 1))
+    rng, weights = np.random.default_rng(0), np.exp((misfit.min() - misfit) / 2)
+    drawn = rng.choice(len(_EXPONENTS), _DRAWS, p=weights / weights.sum())
+    noise = np.linalg.cholesky(covariance)[drawn] @ rng.normal(size=(_DRAWS, 2, 1))
     last, gain = (best[drawn] + noise[..., 0]).T
     gap = gain / decay[drawn, 0]
     possible = (gap > 0) & (last + gap <= 1)

@@ -18,7 +18,7 @@ from toolkit.analysis.scores import score
 from toolkit.analysis.theory import pac_bayes_gap
 from toolkit.data.draws import quotas
 from toolkit.data.labels import Classes
-from toolkit.methods import RULES_OF_THUMB
+from toolkit.methods import spec_of
 from toolkit.sweep.folder import RunFolder
 
 SUSPECT_COLUMNS = ["row", "text", "label", "prediction"]
@@ -55,17 +55,17 @@ class Findings:
     def __init__(self, run: RunFolder, metric: str, plateau: float, target: float | None) -> None:
         """`plateau` is in points; all scores are fractions."""
         self.run, self.metric, self.threshold, self.target = run, metric, plateau / 100, target
-        self.manifest, self.cell_results = run.manifest, run.results
-        self.folds: int = self.manifest["recipe"]["folds"] or 1
+        self.record, self.cell_results = run.record, run.results
+        self.folds: int = self.record.recipe.folds or 1
         self.results, self._rounds = whole_rounds(self.cell_results, self.folds)
-        counts = self.manifest["classes"]
+        counts = self.record.classes
         self.labels = pd.Index(list(counts), dtype=object)
         self.pool_rows = {label: n["pool"] for label, n in counts.items() if n["pool"]}
         self.test = run.table("split/test", "text", "label")
         self._curves: dict[str, dict[str, Curve]] = {}
-        self.multiple: bool = self.manifest["multiple"]
+        self.multilabel: bool = self.record.multilabel
         self.metrics = list(
-            dict.fromkeys([metric, "macro_f1", *["micro_f1"] * self.multiple, "accuracy"])
+            dict.fromkeys([metric, "macro_f1", *["micro_f1"] * self.multilabel, "accuracy"])
         )
 
     def per_class(self, rows: float) -> float:
@@ -74,7 +74,7 @@ class Findings:
 
     @cached_property
     def _saved(self) -> Predictions:
-        classes = Classes(list(self.labels), self.multiple)
+        classes = Classes(list(self.labels), self.multilabel)
         return Predictions(self.run, self._rounds, self.test, classes)
 
     def _cells_of(self, method: str, rows: int) -> pd.DataFrame:
@@ -83,12 +83,12 @@ class Findings:
     def _takes_pool(self, cells: pd.DataFrame) -> bool:
         first, results = self._rounds[cells.index[0]][0], self.cell_results
         same = (results["size"] == first.size) & (results["seed"] == first.seed)
-        return bool(results["n_train"][same].max() == self.manifest["rows"]["pool"])
+        return bool(results["n_train"][same].max() == self.record.rows["pool"])
 
     def class_rows(self, method: str, rows: int) -> pd.Series:
         """What each class has in a point's draws; roughly so, with folds or several labels."""
         size, pool = self._cells_of(method, rows)["size"].iloc[0], pd.Series(self.pool_rows)
-        return quotas(pool, size, self.manifest["recipe"]["draws"] == "proportional")
+        return quotas(pool, size, self.record.recipe.draws == "proportional")
 
     @cached_property
     def uneven(self) -> bool:
@@ -130,7 +130,7 @@ class Findings:
         more = [
             (curve, plain)
             for name, curve in self.curves.items()
-            if (plain := self.curves.get(self.manifest["methods"][name]["method"]))
+            if (plain := self.curves.get(self.record.methods[name].method))
             and plain.method not in (name, reference.method)
             and curve is not reference
         ]
@@ -161,12 +161,12 @@ class Findings:
     def _of_method(self, curve: Curve) -> OfMethod:
         last, reference = curve.points[-1], self.reference
         cells = self._cells_of(curve.method, last.rows)
-        reads_pool = self.manifest["recipe"]["unlabeled"] == "pool" and cells["n_unlabeled"].any()
-        ran_out = reads_pool and 2 * last.rows > self.manifest["rows"]["pool"]
-        recipe, size = self.manifest["recipe"], cells["size"].iloc[0]
-        evened = self.manifest.get("equal_priors") and size != "all" and not self.multiple
+        reads_pool = self.record.recipe.unlabeled == "pool" and cells["n_unlabeled"].any()
+        ran_out = reads_pool and 2 * last.rows > self.record.rows["pool"]
+        recipe, size = self.record.recipe, cells["size"].iloc[0]
+        evened = self.record.equal_priors and size != "all" and not self.multilabel
         short = self.class_rows(curve.method, last.rows).nunique() > 1
-        mix_moves = short and recipe["draws"] == "balanced" and not evened
+        mix_moves = short and recipe.draws == "balanced" and not evened
         saved = self._saved
         pair = curve.method, reference and reference.method
         distances = cells.get("weights_moved", pd.Series()).dropna()
@@ -187,7 +187,7 @@ class Findings:
             ),
             self.run.details(self._rounds[cells.index[0]][0]),
             reach(curve, last, self.threshold).per_class if curve.points[1:] else None,
-            RULES_OF_THUMB[self.manifest["methods"][curve.method]["method"]],
+            spec_of(self.record.methods[curve.method].method).rule_of_thumb,
             moved,
             moved and pac_bayes_gap(moved, last.rows),
         )
@@ -219,6 +219,6 @@ class Findings:
             prediction=saved.names[saved.predicted[models[0], rows]]
         )
         places = None  # the built-in data has none, and older runs have not kept them
-        if self.manifest.get("test_unit"):
+        if self.record.test_unit:
             places = self.run.beside(self.test, ["split/places"], "place")["place"][rows].map(int)
         return found.assign(row=places)[SUSPECT_COLUMNS]

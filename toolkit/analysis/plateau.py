@@ -56,12 +56,12 @@ def judge(
         trend = "plateau"
 
     step = combine([(1, last), (-1, curve.points[-2])])
-    facts = (trend, earlier[-1].per_class, last.per_class, gain, step.value if step else math.nan)
+    values = (trend, earlier[-1].per_class, last.per_class, gain, step.value if step else math.nan)
     if trend != "unclear" or last.one_draw:  # more seeds would not give it more draws
-        return Verdict(*facts)
+        return Verdict(*values)
     # A gain right on the threshold could never be settled, so aim no finer than half of it.
     wanted = max(threshold - gain.value, threshold / 2) if flat else abs(gain.value)
-    return Verdict(*facts, *_evidence_for(wanted, gain, len(last.influence)))
+    return Verdict(*values, *_evidence_for(wanted, gain, len(last.influence)))
 
 
 def _evidence_for(wanted: float, gain: Estimate, test_rows: int) -> tuple[int, int]:

@@ -33,7 +33,9 @@ class Predictions:
         self, run: RunFolder, rounds: list[list[Cell]], test: pd.DataFrame, classes: Classes
     ) -> None:
         labels = test["label"]
-        self.names = pd.Index(labels.unique() if classes.multiple else classes.names, dtype=object)
+        self.names = pd.Index(
+            labels.unique() if classes.multilabel else classes.names, dtype=object
+        )
         self.truth: Codes = self.names.get_indexer(labels)
         if not len(labels) or self.truth.min() < 0:
             raise run.damaged("split/test")
@@ -43,7 +45,7 @@ class Predictions:
             files = [f"predictions/{cell.name}" for cell in cells]
             saved = run.beside(test, files, "prediction", "margin")
             numbers, given = saved["prediction"].factorize()
-            if classes.multiple:
+            if classes.multilabel:
                 self.names = self.names.append(pd.Index(given, dtype=object)).unique()
             codes = self.names.get_indexer(given)[numbers]
             if codes.min() < 0:
@@ -53,5 +55,7 @@ class Predictions:
                 self.margins[row] = saved["margin"].astype("float32[pyarrow]")
             except ValueError as error:
                 raise run.damaged(".csv or ".join(files)) from error
-        marks = classes.numbered(self.names) if classes.multiple else sparse.eye_array(len(classes))
+        marks = (
+            classes.numbered(self.names) if classes.multilabel else sparse.eye_array(len(classes))
+        )
         self.members: Members = sparse.csr_array(marks, dtype=float)

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from toolkit.cli.pretrain import pretrain
-from toolkit.cli.recipe import recipe, report
-from toolkit.cli.shipping import export, predict, train
+from toolkit import api
+from toolkit.cli import commands
+from toolkit.cli.building import add_command
 from toolkit.cli.stopping import stopping_on_signals
 from toolkit.errors import CellsFailed, InputError
 from toolkit.system import printable
@@ -22,9 +22,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command("plan", help="Audit the data, and estimate a sweep's time. Nothing is written.")(recipe)
-for command in (recipe, report, train, predict, export, pretrain):
-    app.command()(command)
+_FUNCTIONS = {"recipe": "run_recipe", "report": "write_report"}
+for name in ("plan", "recipe", "report", "train", "predict", "export", "pretrain"):
+    add_command(app, name, getattr(api, _FUNCTIONS.get(name, name)), getattr(commands, name))
 
 
 def _print_version(asked: bool) -> None:

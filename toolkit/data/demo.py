@@ -15,12 +15,12 @@ ROWS_PER_CLASS, TEST_ROWS_PER_CLASS = 400, 75
 def load_demo() -> Labelled:
     words = tomllib.loads(Path(__file__).with_name("demo_words.toml").read_text(encoding="utf-8"))
     subjects, actions, tails = (words[name].split() for name in ("subjects", "actions", "tails"))
-    chance, taken = random.Random(0), set()
+    rng, taken = random.Random(0), set()
 
     def pick(options: list[str], share: float = 1.0) -> str:
         # Zipf's law, so that each larger sample still brings new words.
-        word = chance.choices(options, [1 / (rank + 2) for rank in range(len(options))])[0]
-        return word if chance.random() < share else ""
+        word = rng.choices(options, [1 / (rank + 2) for rank in range(len(options))])[0]
+        return word if rng.random() < share else ""
 
     def compose(stems: list[str], per_class: int) -> pd.DataFrame:
         rows: list[tuple[str, str]] = []

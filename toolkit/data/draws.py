@@ -15,7 +15,7 @@ from toolkit.data.sizes import Size
 @dataclass(frozen=True)
 class Draws:
     pool: pd.DataFrame
-    multiple: bool = False
+    multilabel: bool = False
     proportional: bool = False  # a size is then the mean over the classes
     equal_priors: bool = True  # or a class that runs short counts for less, as in older runs
 
@@ -26,7 +26,7 @@ class Draws:
     @cached_property
     def _numbered(self) -> tuple[NDArray[np.integer], pd.Index]:
         """Each row's class as a number, which is far quicker to group by, and the classes."""
-        numbers, names = rarest(self.pool["label"], self.multiple).factorize()
+        numbers, names = rarest(self.pool["label"], self.multilabel).factorize()
         return numbers, names
 
     def quotas(self, size: Size) -> pd.Series:
@@ -40,7 +40,7 @@ class Draws:
         taken = (
             pd.Series(classes).groupby(classes).cumcount() < self.quotas(size).to_numpy()[classes]
         )
-        return self.pool.iloc[order[taken.to_numpy()]].reset_index(drop=True)
+        return self.pool.iloc[order[taken.to_numpy()]]
 
     def rows(self, size: Size) -> int:
         return int(self.quotas(size).sum())

@@ -8,7 +8,7 @@ import pandas as pd
 
 from toolkit.data import limits
 from toolkit.data.cells import text_key
-from toolkit.data.labels import SEPARATOR, each_label, looks_multiple, parts_of, type_of
+from toolkit.data.labels import SEPARATOR, each_label, looks_multilabel, parts_of, type_of
 from toolkit.data.reading import Columns, read_columns
 from toolkit.data.table import Source
 from toolkit.data.times import as_times
@@ -21,11 +21,12 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))
 
 @dataclass(frozen=True)
 class Labelled:
-    rows: pd.DataFrame  # text, label, its place in the user's file, and perhaps time and group
+    # By each row's id: its text, label and place in the user's file, and perhaps time and group.
+    rows: pd.DataFrame
     test: pd.DataFrame | None = None
     notes: list[Note] = field(default_factory=list)
     text_column: str = "text"
-    multiple: bool = False  # a label is then its classes in order, between commas
+    multilabel: bool = False  # a label is then its classes in order, between commas
     label_column: str = "label"
     label_type: str = "str"
     test_unit: str | None = None  # what the test rows' `place` counts: lines, rows or records
@@ -55,18 +56,18 @@ def load_labelled(
 
     if time_column:
         rows = rows.assign(time=as_times(rows["time"], read.source))
-    multiple = labels == "multiple" or (labels == "auto" and looks_multiple(rows["label"]))
-    if multiple:
+    multilabel = labels == "multiple" or (labels == "auto" and looks_multilabel(rows["label"]))
+    if multilabel:
         notes.append(note("multiple_labels"))
 
     test_rows = None
     if test is not None:
         test_rows = _scorable(read_test := read_columns(test, wanted, read.names))
         notes += [stored | {"file": "test"} for stored in read_test.notes]
-    counts = each_label(rows["label"], multiple).value_counts(sort=False)
+    counts = each_label(rows["label"], multilabel).value_counts(sort=False)
     spellings = list(counts.sort_values(ascending=False, kind="stable").index)
     # Test spellings come last, so that they never name a class that the models learn.
-    spellings += [] if test_rows is None else list(each_label(test_rows["label"], multiple))
+    spellings += [] if test_rows is None else list(each_label(test_rows["label"], multilabel))
     classes = _class_names(spellings)
     if (count := len(set(classes.values()))) > limits.MOST_CLASSES:
         raise InputError(
@@ -80,7 +81,7 @@ def load_labelled(
         return SEPARATOR.join(sorted({classes[part] for part in parts_of(label)}))
 
     def tidy(frame: pd.DataFrame, name: str) -> pd.DataFrame:
-        frame = frame.assign(label=frame["label"].map(spelt if multiple else classes))
+        frame = frame.assign(label=frame["label"].map(spelt if multilabel else classes))
         if group_column:  # a row without a group is in one by itself
             keys = frame["group"].map(text_key)
             frame["group"] = keys.where(keys != "", f"{name} " + frame.index.astype(str))
@@ -88,9 +89,9 @@ def load_labelled(
 
     tested = None if test_rows is None else tidy(test_rows, "test")
     names, unit = read.names, (rows if test_rows is None else test_rows).index.name
-    kind = "str" if multiple or str in read.label_types else type_of(classes.values())
+    kind = "str" if multilabel or str in read.label_types else type_of(classes.values())
     return Labelled(
-        tidy(rows, "data"), tested, notes, names["text"], multiple, names["label"], kind, unit
+        tidy(rows, "data"), tested, notes, names["text"], multilabel, names["label"], kind, unit
     )
 
 

@@ -34,7 +34,7 @@ def parts_of(label: str) -> list[str]:
     return [part for part in map(str.strip, label.split(SEPARATOR)) if part] or [label]
 
 
-def looks_multiple(labels: pd.Series) -> bool:
+def looks_multilabel(labels: pd.Series) -> bool:
     """Whether commas part labels that also occur elsewhere, and are not within one class's name."""
     rows = labels.value_counts()
     sets = {frozenset(parts_of(label.casefold())) for label in rows.index}
@@ -44,14 +44,14 @@ def looks_multiple(labels: pd.Series) -> bool:
     return bool(len(listed) and 2 * listed[shared].sum() > listed.sum())
 
 
-def each_label(labels: pd.Series, multiple: bool) -> pd.Series:
+def each_label(labels: pd.Series, multilabel: bool) -> pd.Series:
     """One entry for each label of each row, under that row's index."""
-    return labels.map(parts_of).explode() if multiple else labels
+    return labels.map(parts_of).explode() if multilabel else labels
 
 
-def rarest(labels: pd.Series, multiple: bool) -> pd.Series:
+def rarest(labels: pd.Series, multilabel: bool) -> pd.Series:
     """The class that each row stands for in splits and draws."""
-    if not multiple:
+    if not multilabel:
         return labels
     counts = each_label(labels, True).value_counts().to_dict()
     return labels.map({old: min(parts_of(old), key=counts.__getitem__) for old in labels.unique()})
@@ -79,11 +79,11 @@ def gini(counts: Any) -> float:
 @dataclass(frozen=True)
 class Classes:
     names: Sequence[str]
-    multiple: bool = False
+    multilabel: bool = False
 
     @classmethod
-    def of(cls, labels: pd.Series, multiple: bool) -> Self:
-        return cls(sorted(each_label(labels.drop_duplicates(), multiple).unique()), multiple)
+    def of(cls, labels: pd.Series, multilabel: bool) -> Self:
+        return cls(sorted(each_label(labels.drop_duplicates(), multilabel).unique()), multilabel)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -91,9 +91,9 @@ class Classes:
     def numbered(self, labels: Iterable[str]) -> NDArray[np.integer]:
         """A class for each row, -1 if unknown; or, with several labels, a row of zeros and ones."""
         rows = pd.Series(list(labels), dtype=object)
-        single = each_label(rows, self.multiple)
+        single = each_label(rows, self.multilabel)
         numbers: NDArray[np.integer] = pd.Index(self.names, dtype=object).get_indexer(single)
-        if not self.multiple:
+        if not self.multilabel:
             return numbers
         marks = np.zeros((len(rows), len(self)), np.int16)
         marks[single.index[numbers >= 0], numbers[numbers >= 0]] = 1
@@ -101,12 +101,12 @@ class Classes:
 
     def chosen(self, scores: NDArray[np.floating]) -> NDArray[np.bool_]:
         """The best class of each row. With several labels, also every class that scores over 0."""
-        marks = scores > 0 if self.multiple else np.zeros(scores.shape, bool)
+        marks = scores > 0 if self.multilabel else np.zeros(scores.shape, bool)
         marks[np.arange(len(scores)), scores.argmax(1)] = True
         return marks
 
     def predicted(self, scores: NDArray[np.floating]) -> NDArray[np.object_]:
         names = np.array(self.names, object)
-        if not self.multiple:
+        if not self.multilabel:
             return np.asarray(names[scores.argmax(1)])
         return np.array([SEPARATOR.join(names[marks]) for marks in self.chosen(scores)], object)

@@ -11,17 +11,18 @@ from toolkit.data.parts import NEVER_TESTED, assign, assign_folds
 from toolkit.errors import InputError
 from toolkit.words import Note, note
 
-_COLUMNS = ["text", "label"]
+_COLUMNS = ["text", "label", "place"]
 
 
 @dataclass(frozen=True)
 class Split:
+    """Each part has the rows' ids as its index, their text and label, and their `place`, if any."""
+
     pool: pd.DataFrame
     validation: pd.DataFrame
     test: pd.DataFrame
     classes: Classes  # those of the pool
     notes: list[Note]
-    test_places: list[int]  # of the test rows in the user's file; none for the built-in data
 
     @property
     def parts(self) -> dict[str, pd.DataFrame]:
@@ -36,7 +37,7 @@ def make_split(labelled: Labelled, *, with_test: bool = True) -> Split:
         rows = _apart_from(test, rows, notes)
         if rows.empty:
             raise InputError("Every row of --data is also in --test. Give a separate test set.")
-    rows = _stratified(rows, labelled.multiple, notes)
+    rows = _stratified(rows, labelled.multilabel, notes)
     part = assign(rows, ["test"] * (with_test and test is None) + ["validation"])
     split = _split(rows, part, rows[part == "test"] if test is None else test, labelled, notes)
     if with_test:
@@ -49,7 +50,7 @@ def make_folds(labelled: Labelled, folds: int) -> list[Split]:
     if labelled.test is not None or "time" in labelled.rows:
         raise InputError("--folds tests on every row. Leave out --test and --time-column.")
     notes = list(labelled.notes)
-    rows = _stratified(_keyed(labelled.rows), labelled.multiple, notes)
+    rows = _stratified(_keyed(labelled.rows), labelled.multilabel, notes)
     fold, splits = assign_folds(rows, folds), []
     for number in range(folds):
         part = assign(rest := rows[fold != number], ["validation"])
@@ -63,23 +64,23 @@ def outside_test(labelled: Labelled) -> pd.DataFrame:
     rows = labelled.rows
     if labelled.test is not None:
         rows = _apart_from(_keyed(labelled.test), _keyed(rows), [])
-    return rows[_COLUMNS]
+    return rows.filter(_COLUMNS)
 
 
 def _keyed(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(key=rows["text"].map(text_key))
 
 
-def _stratified(rows: pd.DataFrame, multiple: bool, notes: list[Note]) -> pd.DataFrame:
+def _stratified(rows: pd.DataFrame, multilabel: bool, notes: list[Note]) -> pd.DataFrame:
     if conflicts := int((rows.groupby("key")["label"].nunique() > 1).sum()):
         notes.append(note("conflicts", count=conflicts))
-    _check_classes(rows, multiple, "The data")
-    classes = rows["label"].map(parts_of) if multiple else rows["label"]
-    return rows.assign(classes=classes, stratum=rarest(rows["label"], multiple))
+    _check_classes(rows, multilabel, "The data")
+    classes = rows["label"].map(parts_of) if multilabel else rows["label"]
+    return rows.assign(classes=classes, stratum=rarest(rows["label"], multilabel))
 
 
-def _check_classes(rows: pd.DataFrame, multiple: bool, what: str) -> Classes:
-    if len(classes := Classes.of(rows["label"], multiple)) < 2 or rows["label"].nunique() < 2:
+def _check_classes(rows: pd.DataFrame, multilabel: bool, what: str) -> Classes:
+    if len(classes := Classes.of(rows["label"], multilabel)) < 2 or rows["label"].nunique() < 2:
         found = f"only one class, {rows['label'].iloc[0]!r}" if len(rows) else "no rows"
         raise InputError(f"{what} has {found}. Add another, or check --label-column.")
     return classes
@@ -104,10 +105,9 @@ def _split(
     pool = _apart_from(pd.concat([test, validation]), rows[part == "pool"], notes)
     if validation.empty:
         raise _too_few(rows)
-    classes = _check_classes(pool, labelled.multiple, "What is left to learn from")
-    places = list(test.get("place", ()))
-    pool, validation, test = (p[_COLUMNS].reset_index(drop=True) for p in (pool, validation, test))
-    return Split(pool, validation, test, classes, notes, places)
+    classes = _check_classes(pool, labelled.multilabel, "What is left to learn from")
+    pool, validation, test = (part.filter(_COLUMNS) for part in (pool, validation, test))
+    return Split(pool, validation, test, classes, notes)
 
 
 def _too_few(rows: pd.DataFrame) -> InputError:
@@ -120,7 +120,7 @@ def _too_few(rows: pd.DataFrame) -> InputError:
 def _compare_classes(split: Split, test: pd.DataFrame, notes: list[Note]) -> None:
     if test.empty:
         raise _too_few(split.pool)
-    learnt, tested = split.classes.names, Classes.of(test["label"], split.classes.multiple).names
+    learnt, tested = split.classes.names, Classes.of(test["label"], split.classes.multilabel).names
     if set(tested).isdisjoint(learnt):
         raise InputError(
             f"No test label, such as {tested[0]!r}, is a training label, such as {learnt[0]!r}. "

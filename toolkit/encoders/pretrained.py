@@ -27,6 +27,7 @@ class EncoderClassifier(nn.Module):
         self.network = network
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
+        """ids: (batch, tokens); lengths: (batch,) -> logits: (batch, classes)."""
         mask = attention_mask(self.network, ids, lengths)
         logits: Tensor = self.network(input_ids=ids, attention_mask=mask).logits
         return logits
@@ -69,7 +70,7 @@ class PretrainedEncoder:
         config.id2label = dict(enumerate(classes.names))
         config.label2id = {label: number for number, label in enumerate(classes.names)}
         config.architectures = [type(model.network).__name__]
-        config.problem_type = "multi_label_classification" if classes.multiple else None
+        config.problem_type = "multi_label_classification" if classes.multilabel else None
         write_bytes(folder / "config.json", config.to_json_string().encode())
         weights = {name: tensor.contiguous() for name, tensor in model.network.state_dict().items()}
         write_bytes(folder / "model.safetensors", save(weights, {"format": "pt"}))

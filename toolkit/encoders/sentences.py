@@ -23,6 +23,7 @@ class SentenceNetwork(nn.Module):
         self.body = load_network(AutoModel, folder)
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
+        """ids: (batch, tokens); lengths: (batch,) -> (batch, width)."""
         mask = attention_mask(self.body, ids, lengths)
         states: Tensor = self.body(input_ids=ids, attention_mask=mask).last_hidden_state.float()
         real = torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]

@@ -12,6 +12,7 @@ _TOKENS_WORTH_RECOMPUTING = 4096  # in a batch; above this, activations would ta
 
 class QuickDropout(nn.Dropout):
     def forward(self, values: Tensor) -> Tensor:
+        """Any shape -> the same."""
         return quick_dropout(values, self.p, self.training)
 
 

@@ -1,6 +1,7 @@
-"""One file a method, named after it, with `create(setup)` and `load(folder, runtime)`."""
+"""The list of methods. Each has a file of its name, with `create` and `load`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -10,25 +11,42 @@ from toolkit.errors import InputError
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from toolkit.methods.protocol import Method, Scorer, Setup
-    from toolkit.training.runtime import Runtime
+    from toolkit.methods.protocol import Device, Method, Scorer, Setup
 
-# Cheapest first, which is the order they run in, with the folklore on labels needed per class.
-RULES_OF_THUMB: dict[str, tuple[int, int] | None] = {
-    "tfidf": (200, 1000),
-    "tfidf-logreg": (200, 1000),
-    "fasttext": (500, 2000),
-    "bilstm": (500, 1000),
-    "bilstm-fasttext": (400, 800),
-    "bilstm-encoder": (300, 500),
-    "ulmfit-paper": None,
-    "ulmfit": None,
-    "ulmfit-plus": None,
-    "setfit": None,
-    "baseline": (200, 500),
-}
-METHODS = tuple(RULES_OF_THUMB)
-OWN_TRAINING = ("tfidf", "tfidf-logreg", "fasttext", "setfit")  # by their libraries, not our loop
+OUR_LOOP = ("epochs", "regularization")  # the options of a method that `train_classifier` trains
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    display: str  # in tables and charts, before the name of a model from the hub
+    revision: int = 1  # goes up whenever the same weights and settings would predict otherwise
+    rule_of_thumb: tuple[int, int] | None = None  # folklore, in labels per class
+    options: tuple[str, ...] = ()  # those of a recipe's that it takes
+    torch: bool = True
+    onnx: bool = False
+
+
+# Cheapest first, which is the order they run in.
+_SPECS = [
+    Spec("tfidf", "TF-IDF + SVM", 1, (200, 1000), torch=False),
+    Spec("tfidf-logreg", "TF-IDF + logistic", 1, (200, 1000), torch=False),
+    Spec("fasttext", "fastText", 1, (500, 2000), ("vectors",), torch=False),
+    Spec("bilstm", "BiLSTM", 1, (500, 1000), OUR_LOOP),
+    Spec("bilstm-fasttext", "BiLSTM on fastText", 1, (400, 800), ("vectors", *OUR_LOOP)),
+    Spec("bilstm-encoder", "BiLSTM", 1, (300, 500), ("baseline", *OUR_LOOP)),
+    Spec("ulmfit-paper", "ULMFiT (paper)", 1, None, ("lm", *OUR_LOOP), onnx=True),
+    Spec("ulmfit", "ULMFiT", 1, None, ("lm", *OUR_LOOP), onnx=True),
+    Spec("ulmfit-plus", "ULMFiT+", 1, None, ("lm", *OUR_LOOP)),
+    Spec("setfit", "SetFit", 1),
+    Spec("baseline", "", 1, (200, 500), ("baseline", *OUR_LOOP), onnx=True),
+]
+METHODS = {spec.name: spec for spec in _SPECS}
+
+
+def spec_of(name: str) -> Spec:
+    """A run folder may hold a method that this toolkit does not have."""
+    return METHODS.get(name, Spec(name, name))
 
 
 def check_method(name: str, variants: Sequence[str] = ()) -> str:
@@ -39,16 +57,17 @@ def check_method(name: str, variants: Sequence[str] = ()) -> str:
 
 def cheapest_first(methods: Mapping[str, str]) -> list[str]:
     """The names of methods and variants, given the method of each. Variants follow theirs."""
-    return sorted(methods, key=lambda name: (METHODS.index(methods[name]), name != methods[name]))
+    order = [*METHODS, *methods.values()]
+    return sorted(methods, key=lambda name: (order.index(methods[name]), name != methods[name]))
 
 
 def create_method(name: str, setup: "Setup") -> "Method":
-    method: Method = _module(name).create(setup)
+    method: Method = _module(name).create(METHODS[name], setup)
     return method
 
 
-def load_scorer(name: str, folder: "Path", runtime: "Runtime") -> "Scorer":
-    scorer: Scorer = _module(name).load(folder, runtime)
+def load_scorer(name: str, folder: "Path", device: "Device") -> "Scorer":
+    scorer: Scorer = _module(name).load(folder, device)
     return scorer
 
 

@@ -1,6 +1,6 @@
 """The baseline: KoBERT, or any other encoder, fine-tuned whole."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -10,22 +10,22 @@ from toolkit.encoders.pretrained import EncoderClassifier, PretrainedEncoder
 from toolkit.encoders.shortcuts import recompute_if_long
 from toolkit.encoders.tokenizer import check_legible
 from toolkit.errors import InputError
-from toolkit.methods.neural import NeuralScorer, facts_of, lesson_of, sampling_notes
+from toolkit.memory import free_memory
+from toolkit.methods import Spec
+from toolkit.methods.neural import NeuralScorer, metadata_of, sampling_notes, task_of
 from toolkit.methods.protocol import (
-    Classifier,
+    Device,
     Examples,
     Fitted,
     Method,
     Outline,
-    Plain,
     Scorer,
     Setup,
     Unavailable,
+    Weights,
 )
-from toolkit.methods.settings import configured
-from toolkit.storage import digest, digest_files
 from toolkit.training.batching import training_steps
-from toolkit.training.runtime import Runtime, free_memory
+from toolkit.training.runtime import select_runtime
 from toolkit.training.schedule import Schedule
 from toolkit.training.supervised import train_classifier
 from toolkit.training.weights import distance, parameters_by_part
@@ -52,28 +52,24 @@ SETTINGS = Settings()
 _BYTES_WORTH_FREEING = 10**8
 
 
-class Baseline(Plain):
+class Baseline(Method):
     """It reads no unlabelled text, and each cell maps the weights from disk anew."""
 
-    def __init__(self, setup: Setup) -> None:
-        self.setup, self.settings = setup, configured(SETTINGS, setup.settings)
+    def __init__(self, spec: Spec, setup: Setup) -> None:
         self.encoder, name, notes = open_encoder(setup)
-        files = self.encoder.files
-        settings = asdict(self.settings) | ({"start": "odds"} if setup.multiple else {})
-        settings |= {"repairs": self.encoder.repairs} if self.encoder.repairs else {}
-        super().__init__(true_name(name), digest(digest_files(*files), settings))
-        self.source, self.files = name, files
+        weights = Weights(true_name(name), name, self.encoder.files, repairs=self.encoder.repairs)
+        super().__init__(spec, setup, SETTINGS, weights)
         self.notes = [*notes, *sampling_notes(self.encoder.tokenizer, setup, self.model)]
 
     def steps(self, rows: int, classes: int) -> int:
-        return self.settings.steps(rows, classes, self.setup.epochs)
+        return int(self.settings.steps(rows, classes, self.setup.epochs))
 
     def outline(self, classes: int) -> Outline:
         whole = self.encoder.classifier(classes).network
         parts = parameters_by_part(whole, whole.get_input_embeddings(), whole.base_model)
         return Outline(parts, self.encoder.tokenizer)
 
-    def fit(self, examples: Examples, seed: int) -> Classifier:
+    def fit(self, examples: Examples, seed: int) -> Fitted:
         # From even odds, the encoder would spend its steps on learning that most labels are absent.
         marks = torch.tensor(examples.labels, dtype=torch.float)
         odds = marks.mean(0).logit(eps=1e-4) if marks.ndim == 2 else None
@@ -84,11 +80,11 @@ class Baseline(Plain):
 
         model, tokenizer, settings = pretrained(), self.encoder.tokenizer, self.settings
         steps = self.steps(len(examples.texts), examples.classes)
-        lesson = lesson_of(examples, tokenizer, steps, self.setup, seed)
-        recompute_if_long(model.network, int(lesson.tokens.lengths.max()) * settings.batch_size)
+        task = task_of(examples, tokenizer, steps, self.setup, seed)
+        recompute_if_long(model.network, int(task.tokens.lengths.max()) * settings.batch_size)
         trained = train_classifier(
             model,
-            lesson,
+            task,
             table=model.network.get_input_embeddings(),
             pad_id=tokenizer.pad_id,
             groups=lambda: [list(model.parameters())],
@@ -101,7 +97,7 @@ class Baseline(Plain):
         return Fitted(
             NeuralScorer(model, tokenizer, self.setup.runtime, remember=True),
             lambda folder, classes: self.encoder.save(model, folder, classes),
-            facts_of(model, trained.steps) | {"weights_moved": distance(pretrained(), model)},
+            metadata_of(model, trained.steps) | {"weights_moved": distance(pretrained(), model)},
             lambda _: {"rates": {"fine_tuning": trained.rates}},
         )
 
@@ -136,10 +132,9 @@ def open_encoder(setup: Setup) -> tuple[PretrainedEncoder, str, list[Note]]:
     raise Unavailable(note("no_baseline", reason=" ".join(reasons)))
 
 
-def create(setup: Setup) -> Method:
-    return Baseline(setup)
+create = Baseline
 
 
-def load(folder: Path, runtime: Runtime) -> Scorer:
+def load(folder: Path, device: Device) -> Scorer:
     encoder = PretrainedEncoder(str(folder), repair=False)
-    return NeuralScorer(encoder.trained(), encoder.tokenizer, runtime)
+    return NeuralScorer(encoder.trained(), encoder.tokenizer, select_runtime(device))

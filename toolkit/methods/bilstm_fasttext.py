@@ -9,12 +9,22 @@ from typing import Any
 import numpy as np
 import torch
 
+from toolkit.arrays import Scores
+from toolkit.methods import Spec
 from toolkit.methods.bilstm import Recurrent
+from toolkit.methods.identity import Identity
 from toolkit.methods.neural import NeuralScorer
-from toolkit.methods.protocol import Classifier, Examples, Method, Outline, Scorer, Scores, Setup
+from toolkit.methods.protocol import (
+    Device,
+    Examples,
+    Fitted,
+    Outline,
+    Scorer,
+    Setup,
+)
 from toolkit.methods.word_vectors import WordVectors
 from toolkit.storage import read_json, write_json
-from toolkit.training.runtime import Runtime
+from toolkit.training.runtime import Runtime, select_runtime
 from toolkit.training.tokens import Tokens
 from toolkit.words import note
 from toolkit.zoo import vectors
@@ -75,14 +85,20 @@ class _Scorer:
 
 
 class OverFastText(Recurrent):
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, spec: Spec, setup: Setup) -> None:
         words = sum(len(vectors.words_of(text)) for text in setup.sample)
         by_letter = not setup.vectors and words < _LEAST_WORDS * len(setup.sample)
-        self.vectors = found = WordVectors(setup, by_letter=by_letter)
-        super().__init__(setup, "BiLSTM on fastText", found.origin)
-        self.source, self.files, self.preparation = found.source, found.files, found.preparation
-        if setup.guards.subword_sampling:
+        self.vectors = WordVectors(setup, by_letter=by_letter)
+        super().__init__(spec, setup, self.vectors.weights)
+        self.preparation = self.vectors.preparation
+        if setup.regularization.subword_sampling:
             self.notes.append(note("no_subword_sampling", model=self.model))
+
+    @property
+    def identity(self) -> Identity:
+        found = super().identity
+        found.settings |= {"by_letter": True} if self.vectors.by_letter else {}
+        return found
 
     def prepare(self, folder: Path | None = None) -> Path | None:
         return self.vectors.prepare(folder)
@@ -90,21 +106,20 @@ class OverFastText(Recurrent):
     def outline(self, classes: int) -> Outline:
         return Outline(BiLstm(torch.empty(0, vectors.WIDTH), classes).parameters_by_part())
 
-    def fit(self, examples: Examples, seed: int) -> Classifier:
+    def fit(self, examples: Examples, seed: int) -> Fitted:
         model = self.vectors.for_cell(examples.texts, seed)
         lexicon = _Lexicon(model, examples.texts, self.vectors.by_letter)
         fitted = self.fit_over(lexicon.table, lexicon, lambda _: None, examples, seed)
         scorer = _Scorer(fitted.scorer.network, model, self.setup.runtime, lexicon.by_letter)  # type: ignore[attr-defined]
-        fitted.facts["n_unlabeled"] = self.vectors.texts_read
-        fitted.facts["model_bytes"] += vectors.size_of(model) - lexicon.table.nbytes
+        fitted.metadata["n_unlabeled"] = self.vectors.texts_read
+        fitted.metadata["model_bytes"] += vectors.size_of(model) - lexicon.table.nbytes
         return replace(fitted, scorer=scorer, save=scorer.save)
 
 
-def create(setup: Setup) -> Method:
-    return OverFastText(setup)
+create = OverFastText
 
 
-def load(folder: Path, runtime: Runtime) -> Scorer:
+def load(folder: Path, device: Device) -> Scorer:
     by_letter = (folder / _READING).exists() and read_json(folder / _READING)["by_letter"]
     model = vectors.open_vectors(folder / vectors.FILE)
-    return _Scorer(BiLstm.load(folder), model, runtime, by_letter)
+    return _Scorer(BiLstm.load(folder), model, select_runtime(device), by_letter)

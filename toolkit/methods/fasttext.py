@@ -1,7 +1,7 @@
 """fastText's own classifier, started from word vectors."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,21 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from toolkit.arrays import Scores
+from toolkit.methods import Spec
 from toolkit.methods.linear import LinearHead
-from toolkit.methods.protocol import (
-    Classifier,
-    Examples,
-    Fitted,
-    Method,
-    Plain,
-    Scorer,
-    Scores,
-    Setup,
-)
-from toolkit.methods.settings import configured
+from toolkit.methods.protocol import Device, Examples, Fitted, Method, Scorer, Setup
 from toolkit.methods.word_vectors import WordVectors
-from toolkit.storage import digest
-from toolkit.training.runtime import Runtime
 from toolkit.zoo import vectors
 
 _MOST_KNOWN_WORDS = 100_000
@@ -53,17 +43,16 @@ class _Scorer:
         self.head.save(folder)
 
 
-class FastText(Plain):
-    def __init__(self, setup: Setup) -> None:
-        self.settings, self.vectors = configured(Settings(), setup.settings), WordVectors(setup)
-        found = self.vectors
-        super().__init__("fastText", digest(found.origin, asdict(self.settings)))
-        self.source, self.files, self.preparation = found.source, found.files, found.preparation
+class FastText(Method):
+    def __init__(self, spec: Spec, setup: Setup) -> None:
+        self.vectors = WordVectors(setup)
+        super().__init__(spec, setup, Settings(), self.vectors.weights)
+        self.preparation = self.vectors.preparation
 
     def prepare(self, folder: Path | None = None) -> Path | None:
         return self.vectors.prepare(folder)
 
-    def fit(self, examples: Examples, seed: int) -> Classifier:
+    def fit(self, examples: Examples, seed: int) -> Fitted:
         start = self.vectors.for_cell(examples.texts, seed)
         settings, labels = self.settings, examples.labels
         words = [vectors.words_of(text) for text in examples.texts]
@@ -93,13 +82,15 @@ class FastText(Plain):
         head.weights[:, seen], head.bias[seen] = model.get_output_matrix().T, 0
         if examples.ran_short:
             head.bias -= np.log(np.bincount(labels))
-        scorer, facts = _Scorer(model, head), {"steps": 0.0, "model_bytes": vectors.size_of(model)}
-        return Fitted(scorer, scorer.save, facts | {"n_unlabeled": self.vectors.texts_read})
+        scorer, metadata = (
+            _Scorer(model, head),
+            {"steps": 0.0, "model_bytes": vectors.size_of(model)},
+        )
+        return Fitted(scorer, scorer.save, metadata | {"n_unlabeled": self.vectors.texts_read})
 
 
-def create(setup: Setup) -> Method:
-    return FastText(setup)
+create = FastText
 
 
-def load(folder: Path, runtime: Runtime) -> Scorer:
+def load(folder: Path, device: Device) -> Scorer:
     return _Scorer(vectors.open_vectors(folder / vectors.FILE), LinearHead.load(folder))

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file, save
 
-from toolkit.methods.protocol import Examples, Scores
+from toolkit.arrays import Integers, Scores
+from toolkit.methods.protocol import Examples
 from toolkit.storage import write_bytes
-from toolkit.training.tokens import Integers
 
 FILE = "linear.safetensors"
 _CERTAIN = 10.0

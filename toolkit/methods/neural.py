@@ -6,10 +6,11 @@ from functools import lru_cache
 
 from torch import nn
 
-from toolkit.methods.protocol import Examples, Scores, Setup
+from toolkit.arrays import Scores
+from toolkit.methods.protocol import Examples, Setup
 from toolkit.training.batching import class_scores
 from toolkit.training.runtime import Runtime
-from toolkit.training.supervised import Lesson
+from toolkit.training.supervised import SupervisedTask
 from toolkit.training.tokens import Tokenizing, Tokens
 from toolkit.words import Note, note
 
@@ -19,16 +20,20 @@ def _remembered(tokenizer: Tokenizing, texts: tuple[str, ...]) -> Tokens:
     return tokenizer.encode(texts)
 
 
-def lesson_of(
+def task_of(
     examples: Examples, tokenizer: Tokenizing, steps: int, setup: Setup, seed: int
-) -> Lesson:
-    encode = tokenizer.encode_variously if setup.guards.subword_sampling else tokenizer.encode
+) -> SupervisedTask:
+    encode = (
+        tokenizer.encode_variously if setup.regularization.subword_sampling else tokenizer.encode
+    )
     tokens, labels = encode(examples.texts), examples.labels
-    return Lesson(tokens, labels, steps, setup.runtime, seed, setup.guards, examples.ran_short)
+    return SupervisedTask(
+        tokens, labels, steps, setup.runtime, seed, setup.regularization, examples.ran_short
+    )
 
 
 def sampling_notes(tokenizer: Tokenizing, setup: Setup, model: str) -> list[Note]:
-    lacking = setup.guards.subword_sampling and len(tokenizer.encode_variously(["a"])) == 1
+    lacking = setup.regularization.subword_sampling and len(tokenizer.encode_variously(["a"])) == 1
     return [note("no_subword_sampling", model=model)] if lacking else []
 
 
@@ -51,6 +56,6 @@ class NeuralScorer:
         )
 
 
-def facts_of(network: nn.Module, steps: int, n_unlabeled: int = 0) -> dict[str, float]:
+def metadata_of(network: nn.Module, steps: int, n_unlabeled: int = 0) -> dict[str, float]:
     size = sum(weight.nbytes for weight in network.parameters())
     return {"steps": steps, "n_unlabeled": n_unlabeled, "model_bytes": size}

@@ -1,36 +1,52 @@
 """What a sweep, and `train`, ask of a method."""
 
+import platform
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from toolkit.arrays import Integers, Scores
 from toolkit.data.labels import Classes, class_counts
-from toolkit.training.guards import UNGUARDED, Guards
-from toolkit.training.runtime import Runtime
-from toolkit.training.tokens import Integers, Tokenizing
+from toolkit.methods import Spec
+from toolkit.methods.identity import Identity
+from toolkit.methods.settings import changed, configured
+from toolkit.storage import digest_files
+from toolkit.training.regularization import NO_REGULARIZATION, Regularization
 from toolkit.words import Note
 
-Scores = NDArray[np.floating]  # a row a text, a column a class; the highest wins
+if TYPE_CHECKING:
+    from toolkit.training.runtime import Runtime
+    from toolkit.training.tokens import Tokenizing
+
+Device: TypeAlias = "str | Runtime"  # auto, cpu or cuda; or one that is chosen already
 
 
 @dataclass(frozen=True)
 class Setup:
-    runtime: Runtime
+    device: Device
     unlabeled: Sequence[str] | None = None  # None: a cell may read its own rows only
     lm: str | None = None
     baseline: str | None = None
     epochs: int | None = None
     earlier_model: str | None = None  # the model that this method already has results for
-    received: Path | None = None  # a worker's copy of the method's `files`
+    received: Path | None = None  # a worker's copy of the files of the method's weights
     vectors: str | None = None
-    guards: Guards = UNGUARDED
+    regularization: Regularization = NO_REGULARIZATION
     settings: Mapping[str, Any] = field(default_factory=dict)  # changes to the method's own
     sample: Sequence[str] = ()  # of the task's texts, only to tell their language
-    multiple: bool = False  # a row may have several labels
+    multilabel: bool = False
+    variant: str = ""  # tells this curve from the plain method's
+
+    @cached_property
+    def runtime(self) -> "Runtime":
+        from toolkit.training.runtime import select_runtime  # and with it torch
+
+        return select_runtime(self.device)
 
 
 @dataclass(frozen=True)
@@ -53,26 +69,16 @@ class Scorer(Protocol):
     def scores(self, texts: Sequence[str]) -> Scores: ...
 
 
-class Classifier(Scorer, Protocol):
-    @property
-    def facts(self) -> dict[str, float]:
-        """For results.csv: `steps`, `n_unlabeled`, `model_bytes`, and perhaps `weights_moved`."""
-
-    def details(self, held_out: Sequence[str]) -> dict[str, Any]:
-        """For the report: `rates` by stage, and the `perplexity` of these texts around stage 2."""
-
-    def save(self, folder: Path, classes: Classes) -> None:
-        """The files that the method's `load` reads. Nothing is pickled."""
-
-
 @dataclass
 class Fitted:
-    """A Classifier, put together from its parts."""
+    """One cell's classifier."""
 
     scorer: Scorer
-    save: Callable[..., None]
-    facts: dict[str, float]
-    details: Callable[..., dict[str, Any]] = field(default=lambda _: {})
+    save: Callable[[Path, Classes], None]  # the files that the method's `load` reads; no pickle
+    # For results.csv: `steps`, `n_unlabeled`, `model_bytes`, and perhaps `weights_moved`.
+    metadata: dict[str, float]
+    # For the report: `rates` by stage, and the `perplexity` of these texts around stage 2.
+    details: Callable[[Sequence[str]], dict[str, Any]] = field(default=lambda _: {})
 
     def scores(self, texts: Sequence[str]) -> Scores:
         return self.scorer.scores(texts)
@@ -80,48 +86,76 @@ class Fitted:
 
 class Outline(NamedTuple):
     parameters: dict[str, int]  # by part; empty where the cell's rows decide them
-    tokenizer: Tokenizing | None = None
+    tokenizer: "Tokenizing | None" = None
     longest: int | None = None  # the tokens of a text that it trains on, if not its tokenizer's
 
 
-class Method(Protocol):
+@dataclass(frozen=True)
+class Weights:
+    name: str
+    source: str  # as an option would name them
+    files: list[Path]  # for a worker that shares no disk
+    shown: bool = True  # in the name of the method's curve
+    repairs: Sequence[str] = ()  # what had to be changed for them to work as they were trained
+
+    @cached_property
+    def hash(self) -> str:
+        return digest_files(*self.files)
+
+
+class Method(ABC):
     """Constructing one checks its inputs and trains nothing."""
 
-    model: str  # the true name, for tables and charts
-    source: str  # where its pretrained weights came from
-    files: list[Path]  # those weights, for a worker that shares no disk
-    fingerprint: str  # of the weights and settings; results under two fingerprints never mix
-    preparation: str | None  # the same for methods whose `prepare` does the same work
-    notes: list[Note]  # what the user has to know before reading its results
+    preparation: str | None = None  # the same for methods whose `prepare` does the same work
+
+    def __init__(
+        self, spec: Spec, setup: Setup, defaults: Any, weights: Weights | None = None
+    ) -> None:
+        self.spec, self.setup, self.defaults, self.weights = spec, setup, defaults, weights
+        self.settings = configured(defaults, setup.settings)
+        self.notes: list[Note] = []  # what the user has to know before reading its results
+
+    @property
+    def model(self) -> str:
+        """The true name, for tables and charts."""
+        base = self.weights.name if self.weights and self.weights.shown else ""
+        name = " on ".join(filter(None, [self.spec.display, base]))
+        return ", ".join(filter(None, [name, self.setup.variant]))
+
+    @property
+    def source(self) -> str:
+        return self.weights.source if self.weights else "no pretrained weights"
+
+    @property
+    def hardware(self) -> str:
+        return self.setup.runtime.description if self.spec.torch else f"CPU ({platform.machine()})"
+
+    @property
+    def identity(self) -> Identity:
+        spec, setup, weights = self.spec, self.setup, self.weights
+        settings = changed(self.defaults, self.settings)
+        if "regularization" in spec.options:
+            settings |= changed(NO_REGULARIZATION, setup.regularization)
+        if "epochs" in spec.options and setup.epochs:
+            settings["epochs"] = setup.epochs
+        if weights and weights.repairs:
+            settings["repairs"] = list(weights.repairs)
+        named = {"weights": weights.name, "weights_hash": weights.hash} if weights else {}
+        return Identity(method=spec.name, revision=spec.revision, settings=settings, **named)
 
     def prepare(self, folder: Path | None = None) -> Path | None:
         """The work that needs no labels, once a sweep, and the folder that holds its result.
 
         That is `folder` if one is given, which may hold the result already, and else in the cache.
         """
+        return None
 
-    def fit(self, examples: Examples, seed: int) -> Classifier:
+    @abstractmethod
+    def fit(self, examples: Examples, seed: int) -> Fitted:
         """One cell, from fresh weights."""
 
     def steps(self, rows: int, classes: int) -> int:
         """Those of the optimiser, in a cell of so many rows."""
-
-    def outline(self, classes: int) -> Outline: ...
-
-
-class Plain:
-    """All of a Method but `fit`, for one that brings no weights and has nothing to prepare."""
-
-    def __init__(self, model: str, fingerprint: str) -> None:
-        self.model, self.fingerprint, self.source = model, fingerprint, "no pretrained weights"
-        self.files: list[Path] = []
-        self.preparation: str | None = None
-        self.notes: list[Note] = []
-
-    def prepare(self, folder: Path | None = None) -> Path | None:
-        return None
-
-    def steps(self, rows: int, classes: int) -> int:
         return 0
 
     def outline(self, classes: int) -> Outline:

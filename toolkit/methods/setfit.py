@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,27 +16,27 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from toolkit import progress
+from toolkit.arrays import Scores
 from toolkit.encoders.folder import model_files, model_folder, true_name
 from toolkit.encoders.loading import NO_KERNELS, loading, quietly
 from toolkit.errors import needing
+from toolkit.methods import Spec
 from toolkit.methods.linear import LinearHead
-from toolkit.methods.neural import facts_of
+from toolkit.methods.neural import metadata_of
 from toolkit.methods.protocol import (
-    Classifier,
+    Device,
     Examples,
     Fitted,
     Method,
     Outline,
-    Plain,
     Scorer,
-    Scores,
     Setup,
+    Weights,
 )
 from toolkit.methods.settings import configured
-from toolkit.storage import digest, digest_files
-from toolkit.training import rehearsal
+from toolkit.training import dry_run
 from toolkit.training.batching import steps_per_epoch
-from toolkit.training.runtime import Runtime
+from toolkit.training.runtime import Runtime, select_runtime
 from toolkit.training.weights import distance, parameters_by_part
 
 with needing("zoo", "SetFit"):
@@ -72,41 +72,38 @@ class _Scorer:
         self.head.save(folder)
 
 
-class SetFit(Plain):
-    def __init__(self, setup: Setup) -> None:
-        self.setup, self.settings = setup, configured(Settings(), setup.settings)
-        name = self.settings.encoder
+class SetFit(Method):
+    def __init__(self, spec: Spec, setup: Setup) -> None:
+        name = configured(Settings(), setup.settings).encoder
         self.folder = setup.received or model_folder(name, nested=True)
         files = [*model_files(self.folder), *sorted(self.folder.glob("[0-9]_*/*.*"))]
-        settings = asdict(replace(self.settings, encoder=""))
-        super().__init__(f"SetFit on {true_name(name)}", digest(digest_files(*files), settings))
-        self.source, self.files = name, files
+        super().__init__(spec, setup, Settings(encoder=name), Weights(true_name(name), name, files))
         _open(self.folder, setup.runtime)
 
     def steps(self, rows: int, classes: int) -> int:
         settings = self.settings
         pairs = settings.pairs_per_row * min(rows, settings.most_paired_rows)
-        return min(settings.most_steps, steps_per_epoch(pairs, settings.batch_size))
+        return min(int(settings.most_steps), steps_per_epoch(pairs, settings.batch_size))
 
     def outline(self, classes: int) -> Outline:
         body = _open(self.folder, self.setup.runtime)
         parts = parameters_by_part(body, _table(body), body)
         return Outline(parts | {"head": classes * (_embedded(body, ["a"]).shape[1] + 1)})
 
-    def fit(self, examples: Examples, seed: int) -> Classifier:
+    def fit(self, examples: Examples, seed: int) -> Fitted:
         body, steps = _open(self.folder, self.setup.runtime), self.steps(len(examples.texts), 0)
         _table(body).requires_grad_(False)  # four fifths of a multilingual model
-        if trial := rehearsal.CURRENT.get():
+        if trial := dry_run.CURRENT.get():
             self._tune(body, examples, 1, seed)
             started = time.perf_counter()
-            self._tune(body, examples, count := 3 * rehearsal.STEPS, seed)
+            self._tune(body, examples, count := 3 * dry_run.STEPS, seed)
             trial.record([(time.perf_counter() - started) / count] * count, steps)
         else:
             self._tune(body, examples, steps, seed)
         features = _embedded(body, examples.texts)
         head = LinearHead.of(LogisticRegression(max_iter=1000), features, examples)
         scorer, moved = _Scorer(body, head), distance(_open(self.folder, self.setup.runtime), body)
-        return Fitted(scorer, scorer.save, facts_of(body, steps) | {"weights_moved": moved})
+        return Fitted(scorer, scorer.save, metadata_of(body, steps) | {"weights_moved": moved})
 
     def _tune(self, body: Any, examples: Examples, steps: int, seed: int) -> None:
         settings, runtime = self.settings, self.setup.runtime
@@ -163,9 +160,8 @@ def _silenced() -> Iterator[None]:
         yield
 
 
-def create(setup: Setup) -> Method:
-    return SetFit(setup)
+create = SetFit
 
 
-def load(folder: Path, runtime: Runtime) -> Scorer:
-    return _Scorer(_open(folder / _BODY, runtime), LinearHead.load(folder))
+def load(folder: Path, device: Device) -> Scorer:
+    return _Scorer(_open(folder / _BODY, select_runtime(device)), LinearHead.load(folder))

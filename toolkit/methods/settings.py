@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
 
 from toolkit.errors import InputError
 
@@ -33,3 +34,17 @@ def _merged(values: dict[str, Any], changes: Mapping[str, Any], path: str) -> di
         nested = isinstance(value, Mapping) and isinstance(values[name], dict)
         values[name] = _merged(values[name], value, f"{path}.{name}") if nested else value
     return values
+
+
+def changed(defaults: Any, settings: Any) -> dict[str, Any]:
+    """The values of a dataclass that differ from the defaults, by dotted names."""
+    usual, own = (flattened(to_jsonable_python(one)) for one in (defaults, settings))
+    return {name: value for name, value in own.items() if value != usual[name]}
+
+
+def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        inner = flattened(value) if isinstance(value, Mapping) else {"": value}
+        flat |= {f"{name}.{key}".rstrip("."): leaf for key, leaf in inner.items()}
+    return flat

@@ -1,32 +1,21 @@
 """The cheap reference: TF-IDF of one to three characters under a linear SVM."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from safetensors.numpy import load_file
 from sklearn.svm import LinearSVC
 
+from toolkit.arrays import Scores
 from toolkit.data.labels import Classes
+from toolkit.methods import Spec
 from toolkit.methods.linear import FILE, LinearHead
-from toolkit.methods.protocol import (
-    Classifier,
-    Examples,
-    Fitted,
-    Method,
-    Plain,
-    Scorer,
-    Scores,
-    Setup,
-)
-from toolkit.methods.settings import configured
+from toolkit.methods.protocol import Device, Examples, Fitted, Method, Scorer, Setup
 from toolkit.ngrams.characters import CharacterGrams
-from toolkit.storage import digest, read_json, write_json
-from toolkit.training.runtime import Runtime
+from toolkit.storage import read_json, write_json
 
-# For the fingerprint: the same features in the words of scikit-learn's TfidfVectorizer.
-_FEATURES = {"analyzer": "char_wb", "ngram_range": (1, 3), "sublinear_tf": True}
 _GRAMS = "ngrams.json"
 
 
@@ -48,14 +37,14 @@ class _Scorer:
         self.head.save(folder, idf=self.grams.idf)
 
 
-class TfIdf(Plain):
+class TfIdf(Method):
     """Its vocabulary and weights come from the cell's rows alone."""
 
-    def __init__(self, model: str, estimator: Any, settings: Settings) -> None:
-        super().__init__(model, digest(_FEATURES, model, asdict(settings)))
-        self.estimator, self.settings = estimator, settings
+    def __init__(self, spec: Spec, setup: Setup, estimator: Any, defaults: Settings) -> None:
+        super().__init__(spec, setup, defaults)
+        self.estimator = estimator
 
-    def fit(self, examples: Examples, seed: int) -> Classifier:
+    def fit(self, examples: Examples, seed: int) -> Fitted:
         grams = CharacterGrams.learn(examples.texts)
         estimator = self.estimator(C=self.settings.c, random_state=seed)
         head = LinearHead.of(estimator, grams.features(examples.texts), examples)
@@ -63,10 +52,10 @@ class TfIdf(Plain):
         return Fitted(scorer, scorer.save, {"steps": 0, "n_unlabeled": 0, "model_bytes": size})
 
 
-def create(setup: Setup) -> Method:
-    return TfIdf("TF-IDF + SVM", LinearSVC, configured(Settings(), setup.settings))
+def create(spec: Spec, setup: Setup) -> Method:
+    return TfIdf(spec, setup, LinearSVC, Settings())
 
 
-def load(folder: Path, runtime: Runtime) -> Scorer:
+def load(folder: Path, device: Device) -> Scorer:
     grams = CharacterGrams.named(read_json(folder / _GRAMS), load_file(folder / FILE)["idf"])
     return _Scorer(grams, LinearHead.load(folder))

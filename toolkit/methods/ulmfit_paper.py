@@ -1,5 +1,6 @@
 """ULMFiT with the stages and settings of Howard and Ruder (2018), and nothing added."""
 
+from toolkit.methods import Spec
 from toolkit.methods.protocol import Method, Setup
 from toolkit.methods.ulmfit import Ulmfit, load
 from toolkit.ulmfit.adapt import Adaptation
@@ -12,7 +13,7 @@ __all__ = ["create", "load"]
 
 STAGE_2 = Adaptation(
     peak=4e-3,
-    least_lanes=64,
+    least_batch_size=64,
     window=70,
     betas=(0.7, 0.99),
     dropout=1.0,
@@ -35,5 +36,5 @@ STAGE_3 = FineTuning(
 )
 
 
-def create(setup: Setup) -> Method:
-    return Ulmfit(setup, "ULMFiT (paper)", Stages(STAGE_2, STAGE_3))
+def create(spec: Spec, setup: Setup) -> Method:
+    return Ulmfit(spec, setup, Stages(STAGE_2, STAGE_3))

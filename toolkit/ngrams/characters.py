@@ -12,7 +12,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from toolkit.ngrams.counting import Occurrences, blocks, code_points, frequencies, rarity, tf_idf
+from toolkit.ngrams.counting import (
+    Occurrences,
+    blocks,
+    code_points,
+    frequencies,
+    smoothed_idf,
+    tf_idf,
+)
 
 _BITS = 21  # for a code point plus 1, as 0 stands for no character
 _SHIFTS = (2 * _BITS, _BITS, 0)
@@ -27,7 +34,7 @@ class CharacterGrams:
     def learn(cls, texts: Sequence[str]) -> Self:
         counted = pd.concat(frequencies(block, _occurrences) for block in blocks(texts))
         frequency = counted.groupby(level=0).sum()
-        return cls(frequency.index, rarity(frequency.to_numpy(), len(texts)))
+        return cls(frequency.index, smoothed_idf(frequency.to_numpy(), len(texts)))
 
     @classmethod
     def named(cls, names: Sequence[str], idf: NDArray[np.float64]) -> Self:

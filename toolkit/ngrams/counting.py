@@ -33,7 +33,7 @@ def frequencies(texts: Sequence[str], find: Finder) -> pd.Series:
     return pd.Series(np.bincount(_count(rows, columns, (len(texts), len(grams))).indices), grams)
 
 
-def rarity(frequency: NDArray[np.integer], texts: int) -> NDArray[np.float64]:
+def smoothed_idf(frequency: NDArray[np.integer], texts: int) -> NDArray[np.float64]:
     """The smoothed inverse document frequency."""
     return np.asarray(1 + np.log((1 + texts) / (1 + frequency)))
 

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from toolkit.ngrams.counting import Occurrences, code_points, frequencies, rarity, tf_idf
+from toolkit.ngrams.counting import Occurrences, code_points, frequencies, smoothed_idf, tf_idf
 
 SHORTEST, LONGEST = 2, 6
 MOST_CHARACTERS = 2000  # of a text
@@ -45,7 +45,7 @@ class Vocabulary:
         found = frequencies(texts, _occurrences)
         frequency = found.to_numpy()
         kept = np.argsort(-frequency, kind="stable")[: min(MOST_GRAMS, (frequency > 1).sum()) or 1]
-        return cls(found.index[kept], rarity(frequency[kept], len(texts)).astype(np.float32))
+        return cls(found.index[kept], smoothed_idf(frequency[kept], len(texts)).astype(np.float32))
 
     def features(self, texts: Sequence[str]) -> sparse.csr_matrix:
         return tf_idf(texts, _occurrences, self.grams, self.idf)

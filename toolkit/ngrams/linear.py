@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 from scipy.special import expit, softmax
 
+from toolkit.arrays import Integers
 from toolkit.ngrams.features import Vocabulary, letters
 from toolkit.ngrams.ridge import Matrix, ridge
 from toolkit.storage import write_bytes
-from toolkit.training.tokens import Integers
 
 _FILE = "ngrams.safetensors"
 _FOLDS = 8
@@ -86,15 +86,15 @@ class SelfTraining:
         self.others, self.blend = others, blend
         vocabulary = Vocabulary.learn([*texts, *others])
         self.features = vocabulary.features([*texts, *others])
-        several = labels.ndim == 2
-        marks = (labels if several else np.eye(labels.max() + 1)[labels]).astype(np.float32)
+        multilabel = labels.ndim == 2
+        marks = (labels if multilabel else np.eye(labels.max() + 1)[labels]).astype(np.float32)
         # With several labels a score is read against 0, so it may only add to a class's usual odds.
-        usual = marks.mean(0) if several else np.float32(1 / marks.shape[1])
+        usual = marks.mean(0) if multilabel else np.float32(1 / marks.shape[1])
         self.targets = marks - (marks.mean(0) if equal_priors else usual)
         weights = self._solve(np.arange(len(texts)), stage=0)
         if others:
             sharp = blend.sharpening * (logits + self.features[len(texts) :] @ weights)
-            guesses = expit(sharp) if several else softmax(sharp, axis=1)
+            guesses = expit(sharp) if multilabel else softmax(sharp, axis=1)
             self.targets = np.concatenate([self.targets, guesses - usual])
             weights = self._solve(np.arange(len(self.targets)), stage=1)
         self.linear = Linear(vocabulary, weights)

@@ -29,7 +29,7 @@ def audit(inputs: Inputs) -> Audit:
     parts = inputs.split.parts
     rows = pd.concat(parts.values(), ignore_index=True)
     keys, lengths = rows["text"].map(text_key), rows["text"].map(len)
-    classes = each_label(rows["label"], inputs.split.classes.multiple).value_counts()
+    classes = each_label(rows["label"], inputs.split.classes.multilabel).value_counts()
     shares = {"shortest": 0, "median": 0.5, "95th percentile": 0.95, "longest": 1}
     return Audit(
         {name: len(part) for name, part in parts.items()},

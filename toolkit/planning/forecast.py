@@ -9,19 +9,19 @@ from toolkit.data.sizes import Size
 from toolkit.methods.protocol import Method, Scorer
 from toolkit.sweep.cell import TRAINING_ROWS_SCORED, finite_scores, fit_rows
 from toolkit.sweep.inputs import Fold
-from toolkit.training.rehearsal import rehearsing
+from toolkit.training.dry_run import dry_running
 
 _CHARACTERS_SCORED, _CHARACTERS_READ = 4000, 2000
 
 
 def preparation_seconds(method: Method, folder: Path) -> float:
-    return _rehearsed(lambda: method.prepare(folder))[1]
+    return _dry_run(lambda: method.prepare(folder))[1]
 
 
 def cell_seconds(method: Method, fold: Fold, sizes: Sequence[Size]) -> list[float]:
     """For each size. The method has been prepared."""
     split, drawn = fold.split, fold.draws(sizes[-1], 0)
-    classifier, whole, step = _rehearsed(lambda: fit_rows(method, drawn, split.classes, 0))
+    classifier, whole, step = _dry_run(lambda: fit_rows(method, drawn, split.classes, 0))
     classes, scored = len(split.classes), len(split.validation) + len(split.test)
     # Besides its steps a cell loads weights, which takes a fixed time, and works through its rows.
     rest = max(0, whole - step * method.steps(len(drawn), classes)) / 2
@@ -34,11 +34,11 @@ def cell_seconds(method: Method, fold: Fold, sizes: Sequence[Size]) -> list[floa
     ]
 
 
-def _rehearsed(work: Callable[[], Any]) -> tuple[Any, float, float]:
+def _dry_run(work: Callable[[], Any]) -> tuple[Any, float, float]:
     """Its result, the seconds that it would really take, and those of one step."""
-    with rehearsing() as rehearsal:
+    with dry_running() as dry_run:
         started, result = perf_counter(), work()
-        return result, perf_counter() - started + rehearsal.skipped_seconds, rehearsal.step_seconds
+        return result, perf_counter() - started + dry_run.skipped_seconds, dry_run.step_seconds
 
 
 def _seconds_a_text(scorer: Scorer, texts: list[str]) -> float:

@@ -9,14 +9,14 @@ import pandas as pd
 
 from toolkit import progress
 from toolkit.data.labelled import composed
-from toolkit.methods import RULES_OF_THUMB
+from toolkit.memory import free_memory
 from toolkit.methods.protocol import Method, Unavailable
+from toolkit.options import Recipe
 from toolkit.planning.audit import Audit, audit, coverage
 from toolkit.planning.forecast import cell_seconds, preparation_seconds
 from toolkit.sweep.inputs import Inputs
-from toolkit.sweep.recipe import Recipe
 from toolkit.sweep.variants import build_method
-from toolkit.training.runtime import free_memory, select_runtime
+from toolkit.training.runtime import select_runtime
 from toolkit.words import Note, english
 
 _TEXTS_TOKENISED = 2000
@@ -43,18 +43,18 @@ def make_plan(recipe: Recipe, inputs: Inputs) -> Plan:
     with TemporaryDirectory() as scratch:
         for number, name in enumerate(recipe.methods):
             try:
-                method = build_method(recipe, name, inputs, runtime)
+                method = build_method(recipe, name, inputs)
             except Unavailable as reason:
                 notes.append(reason.note)
                 continue
-            # Never the cache: what a rehearsal leaves there would pass for a trained model.
+            # Never the cache: what a dry run leaves there would pass for a trained model.
             folder = prepared.setdefault(method.preparation, Path(scratch, str(number)))
             progress.say(f"Timing a few steps of {method.model}")
             shared = len(inputs.folds) * preparation_seconds(method, folder)
             cells = recipe.seeds_run * sum(cell_seconds(method, fold, sizes))
             counts = [fold.draws.rows(size) for size in sizes]
             row = {"method": name, "model": method.model, "seconds": shared + cells}
-            row["rule_of_thumb"] = RULES_OF_THUMB[recipe.variant(name).method]
+            row["rule_of_thumb"] = method.spec.rule_of_thumb
             rows.append(row | _describe(method, inputs, counts))
             notes += method.notes
             free_memory()

@@ -4,22 +4,22 @@ import shlex
 from pathlib import Path
 
 from toolkit.analysis.findings import Findings
-from toolkit.sweep.recipe import Recipe
+from toolkit.options import Recipe
 
 _NOT_REPEATED = ("name", "origin", "variants", "scheduler", "jobs", "lang")
 
 
 def command_for(found: Findings) -> str:
     """With every cell in the folder, which may have grown over several commands."""
-    recipe, results = dict(found.manifest["recipe"]), found.cell_results
+    recipe, results = found.record.recipe.model_dump(), found.cell_results
     recipe |= {"metric": found.metric, "plateau": 100 * found.threshold, "target": found.target}
     if not results.empty:
         sizes = results.sort_values("n_train")["size"].unique().tolist()
         recipe["sizes"] = list(dict.fromkeys([*sizes, *recipe["sizes"]]))
         recipe["methods"] = list(dict.fromkeys([*results["method"], *recipe["methods"]]))
         recipe["seeds"] = max(recipe["seeds"], int(results["seed"].max()) + 1)
-    if baseline := found.manifest["methods"].get("baseline"):
-        recipe["baseline"] = baseline["source"]
+    if baseline := found.record.methods.get("baseline"):
+        recipe["baseline"] = baseline.source
 
     # Only variants need the recipe's own file.
     parts = [

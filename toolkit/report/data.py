@@ -55,7 +55,7 @@ def as_json(found: Findings, say: Sentences) -> bytes:
         "methods": list(found.methods.values()),
         "label_next": found.classes.label_next if found.curves else [],
         **{name: _records(frame) for name, frame in frames(found).items()},
-        "versions": found.manifest["versions"],
+        "versions": found.record.versions,
         "command": command_for(found),
     }
     return to_json(content, indent=2, inf_nan_mode="null") + b"\n"

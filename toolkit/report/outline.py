@@ -20,7 +20,7 @@ _LONGEST_LINE = 2000
 
 
 def outline(found: Findings, words: Words) -> Document:
-    say, data = Sentences(found, words), found.manifest["recipe"]["data"]
+    say, data = Sentences(found, words), found.record.recipe.data
     name = "/".join(PurePath(data).parts[-2:]) if data else words("word.demo")
     blocks: list[Block] = [
         Paragraph(words("title.subject", data=name, classes=len(found.pool_rows)), "quiet"),
@@ -82,7 +82,7 @@ def _classes(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
         yield Paragraph(words("advice.no_judges" if suspects is None else "advice.no_suspects"))
     else:
         yield Paragraph(words("advice.suspects"))
-        yield tables.suspects(suspects, found.manifest.get("test_unit"), words)
+        yield tables.suspects(suspects, found.record.test_unit, words)
 
 
 def _cost(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
@@ -114,11 +114,11 @@ def _theory(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
 
 
 def _basis(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
-    manifest = found.manifest
+    record = found.record
     read = found.results.get("n_unlabeled", pd.Series([1])).any()
-    source = manifest["recipe"]["unlabeled"] if read else "none"
-    hardware = dict.fromkeys(found.results.get("hardware", [manifest["hardware"]]))
-    versions = ", ".join(f"{name} {version}" for name, version in manifest["versions"].items())
+    source = record.recipe.unlabeled if read else "none"
+    hardware = dict.fromkeys(found.results.get("hardware", [record.hardware]))
+    versions = ", ".join(f"{name} {version}" for name, version in record.versions.items())
     yield Heading(words("title.basis"))
     yield Bullets(
         [

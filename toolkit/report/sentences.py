@@ -6,9 +6,8 @@ from toolkit.analysis.extrapolation import FARTHEST, LEAST_SIZES, LEAST_SPAN
 from toolkit.analysis.findings import Findings, OfMethod
 from toolkit.analysis.plateau import LEAST_GROWTH
 from toolkit.data.labels import gini
-from toolkit.methods import OWN_TRAINING
+from toolkit.methods import spec_of
 from toolkit.report import numbers
-from toolkit.sweep.manifest import warnings_of
 from toolkit.words import Words
 
 
@@ -24,8 +23,8 @@ class Sentences:
     def warnings(self) -> list[str]:
         """What is missing from the comparison, or not what was asked for."""
         found, say = self.findings, self.words
-        lines = [say.note(stored) for stored in warnings_of(found.manifest)]
-        planned, failures = found.manifest["planned"], found.run.failures
+        lines = [say.note(stored) for stored in found.record.warnings]
+        planned, failures = found.record.planned, found.run.failures
         for error in dict.fromkeys(failures.values()):
             cells = [name for name in failures if failures[name] == error]
             lines.append(say("warning.failed", cells=cells, error=error))
@@ -36,12 +35,13 @@ class Sentences:
 
     def notes(self) -> list[str]:
         found = self.findings
-        lines = [self.words.note(stored) for stored in found.manifest["notes"]]
+        lines = [self.words.note(stored) for stored in found.record.notes]
         largest = max((size for size in found.results["size"] if size != "all"), default=0)
-        recipe = found.manifest["recipe"]
+        recipe = found.record.recipe
         for option in ("folds", "time_column", "group_column"):
-            lines += [self.words(f"basis.{option}", value=recipe[option])] * bool(recipe[option])
-        if recipe["draws"] == "proportional":
+            if value := getattr(recipe, option):
+                lines.append(self.words(f"basis.{option}", value=value))
+        if recipe.draws == "proportional":
             lines.append(self.words("basis.proportional", gini=gini([*found.pool_rows.values()])))
         elif short := [f"{label} ({n:,})" for label, n in found.pool_rows.items() if n < largest]:
             lines.append(self.words("basis.short_classes", size=largest, labels=short))
@@ -57,9 +57,9 @@ class Sentences:
         labels, counts = say("word.labels", size=size), found.class_rows(chosen.method, rows)
         if counts.nunique() > 1:
             labels = say("word.uneven_labels", rows=rows, least=counts.min(), most=counts.max())
-        facts = {"model": method.model, "labels": labels, "metric": self.metric}
+        values = {"model": method.model, "labels": labels, "metric": self.metric}
         key = "answer.use" if chosen.runner_up else "answer.only"
-        lines = [say(key, score=numbers.score(chosen.score), **facts)]
+        lines = [say(key, score=numbers.score(chosen.score), **values)]
         if chosen.runner_up and (lead := chosen.lead):
             state = "ahead" if lead.low > 0 else "behind" if lead.high < 0 else "level"
             other = found.methods[chosen.runner_up].model
@@ -89,7 +89,7 @@ class Sentences:
 
     def split(self) -> str:
         found = self.findings
-        counts, chosen = found.manifest["rows"], len(found.curves) > 1
+        counts, chosen = found.record.rows, len(found.curves) > 1
         use = self.words("basis.validation_chose" if chosen else "basis.validation_showed")
         return self.words(f"basis.split{'_folds' * (found.folds > 1)}", use=use, **counts)
 
@@ -98,8 +98,8 @@ class Sentences:
         found, lines = self.findings, []
         for fit in ("overfit", "underfit"):
             if names := [n for n, one in found.methods.items() if one.diagnosis.fit == fit]:
-                records = (found.manifest["methods"][name] for name in names)
-                models = [one["model"] for one in records if one["method"] not in OWN_TRAINING]
+                records = (found.record.methods[name] for name in names)
+                models = [one.model for one in records if "epochs" in spec_of(one.method).options]
                 options = self.words(f"advice.{fit}_options", models=models) if models else ""
                 lines.append(f"{self.words(f'advice.{fit}')} {options}".strip())
         return lines
@@ -145,15 +145,15 @@ class Sentences:
         if reference is None or reach is None or len(points) == 1:
             return ""
         first, last = points[0].per_class, points[-1].per_class
-        facts = {"model": method.model, "other": reference.model, "last": numbers.size(last)}
-        facts["size"] = numbers.size(reference.points[-1].per_class)
+        values = {"model": method.model, "other": reference.model, "last": numbers.size(last)}
+        values["size"] = numbers.size(reference.points[-1].per_class)
         if reach.per_class is None or reach.low is None:
-            return self.words("efficiency.never", **facts)
+            return self.words("efficiency.never", **values)
         if reach.high == first:
-            return self.words("efficiency.at_once", count=numbers.size(first), **facts)
+            return self.words("efficiency.at_once", count=numbers.size(first), **values)
         span = self._span(reach.low, reach.high, last)
         key = "efficiency.from_first" if reach.low == first else "efficiency.reaches"
-        return self.words(key, count=numbers.about(reach.per_class), span=span, **facts)
+        return self.words(key, count=numbers.about(reach.per_class), span=span, **values)
 
     def _crossover(self, method: OfMethod) -> str:
         crossing, reference = method.crossover, self.findings.reference

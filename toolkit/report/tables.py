@@ -72,7 +72,7 @@ def classes(found: Findings, words: Words) -> Table:
     scored, rows = found.classes.scores.set_index("label"), []
     for label in dict.fromkeys([*scored.index, *found.labels]):
         shares = (scored[name].get(label) for name in ("precision", "recall", "f1"))
-        counts = (f"{n:,}" for n in found.manifest["classes"][label].values())
+        counts = (f"{n:,}" for n in found.record.classes[label].values())
         rows.append([label, *map(numbers.percent, shares), *counts])
     names = ("label", "precision", "recall", "f1", "pool_rows", "validation_rows", "test_rows")
     return Table(_header(words, *names), rows)

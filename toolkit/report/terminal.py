@@ -43,7 +43,7 @@ def print_table(console: Console, content: document.Table) -> None:
 
 def print_result(say: Sentences, reports: Sequence[Path]) -> None:
     console, found, words = plain_console(), say.findings, say.words
-    for metric in found.metrics[: 1 + found.multiple]:
+    for metric in found.metrics[: 1 + found.multilabel]:
         console.print(f"\n{words('title.scores', metric=words(f'word.{metric}'))}")
         for scores in tables.scores(found.curves_in(metric), words):
             print_table(console, scores)

@@ -5,9 +5,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, log_softmax, softmax
 
+from toolkit.arrays import Integers, Scores
 from toolkit.data.labels import Classes
-from toolkit.methods.protocol import Scores
-from toolkit.training.tokens import Integers
 
 _BINS = 10
 
@@ -28,13 +27,13 @@ def fit_temperature(scores: Scores, labels: Integers) -> float:
 
 def probabilities_of(logits: Scores, classes: Classes) -> Scores:
     logits = logits.astype(float)
-    return np.asarray(expit(logits) if classes.multiple else softmax(logits, axis=1))
+    return np.asarray(expit(logits) if classes.multilabel else softmax(logits, axis=1))
 
 
 def confidence_of(logits: Scores, classes: Classes) -> Scores:
     """The chance that the prediction is right: with several labels, in every class at once."""
     shares = probabilities_of(logits, classes)
-    if not classes.multiple:
+    if not classes.multilabel:
         return np.asarray(shares.max(1))
     return np.asarray(np.where(classes.chosen(logits), shares, 1 - shares).prod(1))
 

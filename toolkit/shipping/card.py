@@ -1,50 +1,48 @@
 """A trained model's README."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from toolkit.report.document import Block, Bullets, Document, Heading, Paragraph, Table
 from toolkit.report.markdown import as_markdown
 from toolkit.report.numbers import plain
+from toolkit.shipping.record import ClassifierRecord
 from toolkit.words import english
 
 
-def measured(record: Mapping[str, Any]) -> str:
+def measured(record: ClassifierRecord) -> str:
     """The scores, and the rows that they come from."""
-    trial = record["held_out"]
+    trial = record.held_out
 
     def shown(metric: str) -> str:
-        if not (interval := trial.get(f"{metric}_interval")):  # older models have not kept one
-            return f"{trial[metric]:.1%}"
-        return f"{trial[metric]:.1%} (95% interval {interval[0]:.1%} to {interval[1]:.1%})"
+        if not (interval := trial.intervals.get(metric)):  # older models have not kept one
+            return f"{trial.scores[metric]:.1%}"
+        return f"{trial.scores[metric]:.1%} (95% interval {interval[0]:.1%} to {interval[1]:.1%})"
 
-    rows, trained = f"{trial['rows']:,}", f"trained on {trial['n_train']:,} rows"
-    if trial.get("test"):
+    rows, trained = f"{trial.rows:,}", f"trained on {trial.n_train:,} rows"
+    if trial.test:
         basis = f"this model on the {rows} test rows"
-    elif trial.get("folds", 1) > 1:
-        basis = f"{trial['folds']}-fold cross-validation on {rows} rows, with models {trained}"
+    elif trial.folds > 1:
+        basis = f"{trial.folds}-fold cross-validation on {rows} rows, with models {trained}"
     else:
-        tested = "this model" if trial["n_train"] == record["n_train"] else "a trial model"
+        tested = "this model" if trial.n_train == record.n_train else "a trial model"
         basis = f"{tested}, {trained}, on {rows} held-out rows"
     return f"Macro-F1 {shown('macro_f1')} and accuracy {shown('accuracy')}, from {basis}."
 
 
-def model_card(record: Mapping[str, Any]) -> str:
-    trial = record["held_out"]
-    versions = ", ".join(f"{name} {number}" for name, number in record["versions"].items())
-    counts = zip(record["classes"], record["class_rows"], strict=True)
+def model_card(record: ClassifierRecord) -> str:
+    trial = record.held_out
+    versions = ", ".join(f"{name} {number}" for name, number in record.versions.items())
+    counts = zip(record.classes, record.class_rows, strict=True)
     blocks: list[Block] = [
         Paragraph(
-            f"Sorts a text into one{' or more' * record['multiple']} of "
-            f"{len(record['classes']):,} classes. It learnt from "
-            f"{record['n_train']:,} labelled rows and {record['n_unlabeled']:,} texts without "
-            f"their labels, starting from {record['source']}."
+            f"Sorts a text into one{' or more' * record.multilabel} of "
+            f"{len(record.classes):,} classes. It learnt from "
+            f"{record.n_train:,} labelled rows and {record.metadata['n_unlabeled']:,} texts "
+            f"without their labels, starting from {record.source}."
         ),
         Paragraph("toolkit predict THIS_FOLDER texts.csv --out predictions.csv", "code"),
         Heading("Measured"),
         Paragraph(
             f"{measured(record)} On those rows the confidence is "
-            f"{100 * trial['calibration_error']:.1f} points from the accuracy on average."
+            f"{100 * trial.calibration_error:.1f} points from the accuracy on average."
         ),
         Heading("Limits"),
         Bullets(
@@ -57,8 +55,6 @@ def model_card(record: Mapping[str, Any]) -> str:
         ),
         Heading("Data"),
         Table(["Class", "Labelled rows"], [[plain(label), f"{n:,}"] for label, n in counts]),
-        Bullets(
-            [*(plain(english.note(n), 2000) for n in record["notes"]), f"Made with {versions}."]
-        ),
+        Bullets([*(plain(english.note(n), 2000) for n in record.notes), f"Made with {versions}."]),
     ]
-    return as_markdown(Document(f"{record['model']} text classifier", "en", blocks))
+    return as_markdown(Document(f"{record.model} text classifier", "en", blocks))

@@ -13,14 +13,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from toolkit import progress
+from toolkit.arrays import Scores
 from toolkit.data.cells import as_text
 from toolkit.data.labelled import composed
 from toolkit.data.labels import Classes
 from toolkit.errors import InputError
 from toolkit.methods import create_method, load_scorer
-from toolkit.methods.protocol import Examples, Scorer, Scores, Setup
+from toolkit.methods.protocol import Examples, Scorer, Setup
 from toolkit.sweep.cell import finite_scores
-from toolkit.training.runtime import select_runtime
 from toolkit.words import english
 
 
@@ -52,7 +52,7 @@ class UlmfitClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("y has only one class. Add another.")
         unlabeled = None if self.unlabeled is None else _texts(self.unlabeled) or None
         lm = None if self.lm is None else str(self.lm)
-        setup = Setup(select_runtime(self.device), unlabeled, lm, epochs=self.epochs, sample=texts)
+        setup = Setup(self.device, unlabeled, lm, epochs=self.epochs, sample=texts)
         method = create_method(self.method, setup)
         for stored in method.notes:
             progress.warn(english.note(stored))
@@ -80,7 +80,7 @@ class UlmfitClassifier(ClassifierMixin, BaseEstimator):
             with TemporaryDirectory() as folder:
                 for name, content in self.files_.items():
                     Path(folder, name).write_bytes(content)
-                self._scorer = load_scorer(self.method, Path(folder), select_runtime(self.device))
+                self._scorer = load_scorer(self.method, Path(folder), self.device)
         texts = _texts(X)
         return finite_scores(self._scorer, texts) if texts else np.empty((0, len(self.classes_)))
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from toolkit.arrays import Scores
 from toolkit.data.cells import as_text, is_blank
 from toolkit.data.columns import choose_columns
 from toolkit.data.labelled import composed
@@ -15,14 +16,9 @@ from toolkit.data.labels import TYPES, Classes
 from toolkit.data.table import open_table
 from toolkit.errors import InputError
 from toolkit.methods import load_scorer
-from toolkit.methods.protocol import Scores
 from toolkit.shipping.calibration import confidence_of, probabilities_of
-from toolkit.storage import check_format, digest_files, read_json
+from toolkit.shipping.record import read_record
 from toolkit.system import well_formed
-from toolkit.training.runtime import select_runtime
-
-FORMAT = 2
-RECORD, CARD = "classifier.json", "README.md"
 
 
 class Model:
@@ -31,10 +27,10 @@ class Model:
     def __init__(self, folder: str | Path, device: str = "auto") -> None:
         self.folder = Path(folder).expanduser()
         self.record = read_record(self.folder)
-        self._classes = Classes(self.record["classes"], self.record["multiple"])
-        self._typed = TYPES[self.record["label_type"]]
+        self._classes = Classes(self.record.classes, self.record.multilabel)
+        self._typed = TYPES[self.record.label_type]
         self.classes: list[Any] = list(map(self._typed, self._classes.names))
-        self.scorer = load_scorer(self.record["method"], self.folder, select_runtime(device))
+        self.scorer = load_scorer(self.record.identity.method, self.folder, device)
         # One call already keeps every core busy, and tokenizers are not safe to share.
         self._turn = threading.Lock()
 
@@ -57,7 +53,7 @@ class Model:
         if isinstance(given, pd.DataFrame):
             with open_table(given, [None]) as opened:
                 sample, table = opened.peek()
-                usual = {"text": self.record["text_column"]}
+                usual = {"text": self.record.text_column}
                 given = given.iloc[:, choose_columns(table, sample, {"text": None}, usual)["text"]]
         if isinstance(given, Mapping | bytes):
             raise InputError("Give a text, a list of texts, or a DataFrame with a column of them.")
@@ -67,7 +63,7 @@ class Model:
         if rows:
             with self._turn:
                 logits[rows] = self.scorer.scores([texts[row] for row in rows])
-        return np.asarray(logits / self.record["temperature"])
+        return np.asarray(logits / self.record.temperature)
 
 
 def exact_column(cells: Sequence[Any]) -> pd.Series:
@@ -75,17 +71,3 @@ def exact_column(cells: Sequence[Any]) -> pd.Series:
     whole = [well_formed(cell) if isinstance(cell, str) else cell for cell in cells]
     gapped = any(cell is None for cell in whole) and any(type(cell) is int for cell in whole)
     return pd.Series(whole, dtype=object if gapped else None)
-
-
-def read_record(folder: Path) -> dict[str, Any]:
-    """classifier.json, once every file that it lists has proved whole."""
-    record = read_json(folder / RECORD) if (folder / RECORD).is_file() else None
-    if not isinstance(record, dict) or not {"format", "method", "files"} <= set(record):
-        raise InputError(
-            f"{folder} is not a model. Name a folder that `toolkit train` has written."
-        )
-    check_format(record["format"], FORMAT, folder)
-    for name, checksum in record["files"].items():
-        if not (folder / name).is_file() or digest_files(folder / name) != checksum:
-            raise InputError(f"{folder / name} is missing or damaged. Copy the model again.")
-    return {"label_type": "str", "label_column": "label"} | record

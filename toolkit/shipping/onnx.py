@@ -12,8 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from toolkit.errors import InputError, needing
+from toolkit.methods import spec_of
 from toolkit.methods.neural import NeuralScorer
-from toolkit.shipping.model import FORMAT, Model
+from toolkit.shipping.model import Model
 from toolkit.storage import atomic, claim_folder, digest, read_json, write_json
 from toolkit.training.tokens import Tokens
 from toolkit.ulmfit.classifier import TextClassifier, TwoWay
@@ -28,34 +29,33 @@ with needing("onnx", "ONNX export"):
 
 onnxruntime.disable_telemetry_events()  # for a program that had loaded it already
 
+FORMAT = 2
 GRAPH, RECORD = "model.onnx", "export.json"
 _INPUTS, _OUTPUTS = ["input_ids", "attention_mask"], ["logits", "probabilities"]
 _NOT_TOKENIZER = (".safetensors", "network.json")
-_METHODS = ("ulmfit", "ulmfit-paper", "baseline")
 _TOLERANCE = 1e-3
 
 
 class _Graph(nn.Module):
-    def __init__(self, network: nn.Module, temperature: float, multiple: bool) -> None:
+    def __init__(self, network: nn.Module, temperature: float, multilabel: bool) -> None:
         super().__init__()
-        self.network, self.temperature, self.multiple = network, temperature, multiple
+        self.network, self.temperature, self.multilabel = network, temperature, multilabel
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Both (batch, tokens) -> logits and probabilities, both (batch, classes)."""
         network, lengths = self.network, attention_mask.sum(1)
         if isinstance(network, TextClassifier | TwoWay):  # a graph cannot loop over chunks
             logits = network(input_ids, lengths, chunk=None)
         else:
             logits = network(input_ids, lengths)
         scaled = logits / self.temperature
-        return logits, scaled.sigmoid() if self.multiple else scaled.softmax(1)
+        return logits, scaled.sigmoid() if self.multilabel else scaled.softmax(1)
 
 
 def export_onnx(model: Model, out: Path) -> Path:
-    scorer = model.scorer
-    if not isinstance(scorer, NeuralScorer) or model.record["method"] not in _METHODS:
-        raise InputError(
-            f"{model.record['method']} has no ONNX form. Train with --method ulmfit or baseline."
-        )
+    scorer, method = model.scorer, model.record.identity.method
+    if not isinstance(scorer, NeuralScorer) or not spec_of(method).onnx:
+        raise InputError(f"{method} has no ONNX form. Train with --method ulmfit or baseline.")
     if any(
         isinstance(part, SpeltTable) and not isinstance(part, Encoder)
         for part in scorer.network.modules()
@@ -64,19 +64,19 @@ def export_onnx(model: Model, out: Path) -> Path:
             "A model from `pretrain --architecture transformer` has no ONNX form. "
             "Use `toolkit predict`, or pretrain an LSTM."
         )
-    record: dict[str, object] = {"format": FORMAT, "model": digest(model.record["files"])}
-    record["classes"] = model.record["classes"]
+    record: dict[str, object] = {"format": FORMAT, "model": digest(model.record.files)}
+    record["classes"] = model.record.classes
     record |= {"pad_id": scorer.tokenizer.pad_id, "longest": scorer.tokenizer.longest}
-    record["multiple"] = multiple = model.record["multiple"]
+    record["multiple"] = multilabel = model.record.multilabel
     with claim_folder(out, RECORD, "model"):
         if (out / RECORD).exists() and read_json(out / RECORD) != record:
             raise InputError(f"{out} holds another export. Delete it, or choose another --out.")
         with atomic(out / GRAPH) as scratch:
-            graph = _Graph(scorer.network, model.record["temperature"], multiple)
+            graph = _Graph(scorer.network, model.record.temperature, multilabel)
             _write(graph.eval(), scorer, scratch)
             _check(scorer, scratch)
             write_json(out / RECORD, record)  # not before, so that a refusal leaves nothing
-        for name in model.record["files"]:
+        for name in model.record.files:
             if not name.endswith(_NOT_TOKENIZER):
                 with atomic(out / name) as scratch:
                     shutil.copyfile(model.folder / name, scratch)

@@ -22,12 +22,12 @@ ADDED = ("prediction", "confidence")
 @contextmanager
 def predicted_rows(model: Model, source: Source, text_column: str | None) -> Iterator[Rows]:
     """The header, then each row. A row with no text gets no prediction."""
-    usual = model.record["text_column"]
+    usual = model.record.text_column
     with open_table(source, [text_column or usual], limited=False) as opened:
         sample, table = opened.peek()
         place = choose_columns(table, sample, {"text": text_column}, {"text": usual})["text"]
         # Beside labels that are text, as all are in a CSV file, a prediction has to be text too.
-        labels = [n for n, name in enumerate(table.header) if name == model.record["label_column"]]
+        labels = [n for n, name in enumerate(table.header) if name == model.record.label_column]
         textual = any(isinstance(cells[n], str) for _, cells in sample for n in labels)
 
         def rows() -> Rows:

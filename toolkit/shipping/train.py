@@ -12,10 +12,12 @@ from toolkit import progress
 from toolkit.data.labels import Classes, class_counts, gini
 from toolkit.data.split import outside_test
 from toolkit.errors import InputError
-from toolkit.methods import OWN_TRAINING
-from toolkit.methods.protocol import Classifier, Method, Unavailable
+from toolkit.memory import free_memory
+from toolkit.methods import spec_of
+from toolkit.methods.protocol import Fitted, Method, Unavailable
+from toolkit.options import Recipe
 from toolkit.shipping.card import model_card
-from toolkit.shipping.model import CARD, FORMAT, RECORD
+from toolkit.shipping.record import CARD, RECORD, ClassifierRecord
 from toolkit.shipping.trials import Trial, calibrate, cross_validate, measure
 from toolkit.storage import (
     claim_folder,
@@ -26,39 +28,38 @@ from toolkit.storage import (
     write_json,
     write_text,
 )
+from toolkit.sweep import format_2
 from toolkit.sweep.cell import fit_rows, has_learnt
-from toolkit.sweep.inputs import Inputs
-from toolkit.sweep.recipe import Recipe
+from toolkit.sweep.inputs import Inputs, load_inputs
 from toolkit.sweep.variants import build_method
-from toolkit.training.runtime import free_memory, select_runtime
 from toolkit.words import english, note
 
 MARKER = "training.json"
 MOST_PLAIN_GINI, REMEDY = 0.3, "sab"
 
 
-def train_into(
-    folder: Path, recipe: Recipe, frames: Mapping[str, pd.DataFrame], inputs: Inputs, seed: int
-) -> None:
+def train_into(folder: Path, recipe: Recipe, frames: Mapping[str, pd.DataFrame], seed: int) -> None:
     """The recipe has one method and one size. A folder that holds this very model is left be."""
-    runtime, name, notes = select_runtime(recipe.device), recipe.methods[0], list(inputs.notes)
+    inputs = load_inputs(recipe, frames, with_test=recipe.test is not None)
+    name, notes = recipe.methods[0], list(inputs.notes)
     variant, fold = recipe.variant(name), inputs.folds[0]
     drawn = fold.split.classes.numbered(fold.draws(recipe.sizes[0], seed)["label"])
     inequality = gini(class_counts(drawn))
     if (
         variant.balance is None
-        and variant.method not in OWN_TRAINING
+        and "regularization" in spec_of(variant.method).options
         and inequality > MOST_PLAIN_GINI
     ):
         recipe = recipe.model_copy(update={"balance": REMEDY})
         notes.append(note("balanced_training", gini=inequality, balance=REMEDY))
     with claim_folder(folder, MARKER, "inputs"):
         try:
-            method = build_method(recipe, name, inputs, runtime)
+            method = build_method(recipe, name, inputs)
         except Unavailable as reason:
             raise InputError(english.note(reason.note)) from reason
-        key = digest(inputs.hashes, method.fingerprint, recipe.sizes, seed)
-        if _files_in(folder) and read_json(folder / MARKER) != {"inputs": key}:
+        known_as = method.identity.model_dump(exclude={"weights"}), format_2.fingerprint(method)
+        key, old_key = (digest(inputs.hashes, one, recipe.sizes, seed) for one in known_as)
+        if _files_in(folder) and read_json(folder / MARKER)["inputs"] not in (key, old_key):
             raise InputError(f"{folder} holds another model. Delete it, or choose another --out.")
         if (folder / RECORD).exists():
             progress.say(f"{folder} holds this model already.")
@@ -68,34 +69,30 @@ def train_into(
         write_json(folder / MARKER, {"inputs": key})
 
         method.prepare()
-        classifier, classes, facts = _fit_and_calibrate(method, recipe, frames, inputs, seed)
-        if not facts.pop("learnt"):
+        classifier, classes, metadata = _fit_and_calibrate(method, recipe, frames, inputs, seed)
+        if not metadata.pop("learnt"):
             notes.insert(0, note("not_learnt"))
             progress.warn(english.note(notes[0]))
         classifier.save(folder, classes)
-        record = {
-            "format": FORMAT,
-            "method": variant.method,
-            "model": method.model,
-            "source": Path(method.source).name if Path(method.source).exists() else method.source,
-            "classes": classes.names,
-            "multiple": classes.multiple,
-            "text_column": inputs.labelled.text_column,
-            "label_column": inputs.labelled.label_column,
-            "label_type": inputs.labelled.label_type,
-            "seed": seed,
-            **facts,
-            **classifier.facts,
-            "notes": notes,
-            "versions": {name: version(name) for name in ("toolkit", "torch", "transformers")},
-            "files": {
-                path.relative_to(folder).as_posix(): digest_files(path)
-                for path in _files_in(folder)
-                if path.name != CARD
-            },
-        }
+        files = [path for path in _files_in(folder) if path.name != CARD]
+        record = ClassifierRecord(
+            identity=method.identity,
+            model=method.model,
+            source=Path(method.source).name if Path(method.source).exists() else method.source,
+            classes=list(classes.names),
+            multilabel=classes.multilabel,
+            text_column=inputs.labelled.text_column,
+            label_column=inputs.labelled.label_column,
+            label_type=inputs.labelled.label_type,
+            seed=seed,
+            **metadata,
+            metadata=classifier.metadata,
+            notes=notes,
+            versions={name: version(name) for name in ("toolkit", "torch", "transformers")},
+            files={path.relative_to(folder).as_posix(): digest_files(path) for path in files},
+        )
         write_text(folder / CARD, model_card(record))
-        write_json(folder / RECORD, record)
+        write_json(folder / RECORD, record.model_dump())
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -104,13 +101,13 @@ def _files_in(folder: Path) -> list[Path]:
 
 def _fit_and_calibrate(
     method: Method, recipe: Recipe, frames: Mapping[str, pd.DataFrame], inputs: Inputs, seed: int
-) -> tuple[Classifier, Classes, dict[str, Any]]:
+) -> tuple[Fitted, Classes, dict[str, Any]]:
     """Confidence is calibrated on rows held out of trial models, since the final one has none."""
     labelled, size, draws = inputs.labelled, recipe.sizes[0], inputs.folds[0].draws
     allowed, balanced = outside_test(labelled), draws.is_balanced(size)
     rows, classes = (
         replace(draws, pool=allowed)(size, seed),
-        Classes.of(allowed["label"], labelled.multiple),
+        Classes.of(allowed["label"], labelled.multilabel),
     )
     classifier = None
     if not (trials := cross_validate(method, recipe, frames, inputs, seed)):
@@ -134,6 +131,6 @@ def _fit_and_calibrate(
     if labelled.test is not None:
         trials = [Trial.of(classifier, classes, len(rows), inputs.split.test)]
     counts = class_counts(classes.numbered(rows["label"])).tolist()
-    facts = {"n_train": len(rows), "class_rows": counts, "temperature": temperature}
-    facts["held_out"] = measure(trials, temperature) | {"test": labelled.test is not None}
-    return classifier, classes, facts | {"learnt": has_learnt(classifier, rows, classes)}
+    metadata = {"n_train": len(rows), "class_rows": counts, "temperature": temperature}
+    metadata["held_out"] = measure(trials, temperature, test=labelled.test is not None)
+    return classifier, classes, metadata | {"learnt": has_learnt(classifier, rows, classes)}

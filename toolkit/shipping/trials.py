@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,15 +11,17 @@ from scipy import sparse
 from toolkit import progress
 from toolkit.analysis.estimate import Point, level_of
 from toolkit.analysis.scores import score
+from toolkit.arrays import Scores
 from toolkit.data.labels import Classes
 from toolkit.errors import InputError
-from toolkit.methods.protocol import Method, Scorer, Scores
+from toolkit.memory import free_memory
+from toolkit.methods.protocol import Method, Scorer
+from toolkit.options import Recipe
 from toolkit.shipping.calibration import calibration_error, confidence_of, fit_temperature
+from toolkit.shipping.record import HeldOut
 from toolkit.sweep.cell import finite_scores, fit_rows
 from toolkit.sweep.inputs import Inputs, load_inputs
-from toolkit.sweep.recipe import Recipe
 from toolkit.sweep.variants import build_method
-from toolkit.training.runtime import free_memory, select_runtime
 
 FOLDS = 5
 FEW_ROWS = 1000  # under this, the 15% that are held out would say too little
@@ -49,19 +51,17 @@ def cross_validate(
         folded = load_inputs(recipe.model_copy(update={"folds": FOLDS}), frames)
     except InputError:  # there is a test set or a time column, or too few texts or groups
         return []
-    size, runtime, trials = recipe.sizes[0], select_runtime(recipe.device), []
+    size, trials = recipe.sizes[0], []
     progress.say(f"The rows are few, so {method.model} is cross-validated in {FOLDS} folds")
     for number, fold in enumerate(folded.folds):
-        own = build_method(
-            recipe, recipe.methods[0], folded, runtime, number, earlier_model=method.model
-        )
+        own = build_method(recipe, recipe.methods[0], folded, number, earlier_model=method.model)
         own.prepare()
         pool = pd.concat([fold.split.pool, fold.split.validation], ignore_index=True)
         rows = replace(fold.draws, pool=pool)(size, seed)
-        classes = Classes.of(rows["label"], fold.split.classes.multiple)
+        classes = Classes.of(rows["label"], fold.split.classes.multilabel)
         fitted = fit_rows(own, rows, classes, seed, balanced=fold.draws.is_balanced(size))
         trials.append(Trial.of(fitted, classes, len(rows), fold.split.test))
-        large = fitted.facts["steps"] > 0
+        large = fitted.metadata["steps"] > 0
         del own, fitted
         if large:
             free_memory()
@@ -71,7 +71,7 @@ def cross_validate(
 def calibrate(trials: Sequence[Trial]) -> float:
     """One temperature for all. A class that a trial has never seen cannot speak for it."""
     names = pd.Index(sorted({name for trial in trials for name in trial.classes.names}))
-    classes = Classes(list(names), trials[0].classes.multiple)
+    classes = Classes(list(names), trials[0].classes.multilabel)
     scores, labels = [], []
     for trial in trials:
         own = trial.classes.numbered(trial.labels)
@@ -83,20 +83,27 @@ def calibrate(trials: Sequence[Trial]) -> float:
     return fit_temperature(np.concatenate(scores), np.concatenate(labels))
 
 
-def measure(trials: Sequence[Trial], temperature: float) -> dict[str, Any]:
+def measure(trials: Sequence[Trial], temperature: float, *, test: bool) -> HeldOut:
     """Each score with its 95% interval, over the trials' rows together."""
     labels = np.concatenate([trial.labels.to_numpy(object) for trial in trials])
     predicted = np.concatenate([trial.classes.predicted(trial.scores) for trial in trials])
     confidence = np.concatenate([confidence_of(t.scores / temperature, t.classes) for t in trials])
     codes, names = pd.Series([*labels, *predicted], dtype=object).factorize()
-    members, multiple = None, trials[0].classes.multiple
-    if multiple:
+    members, multilabel = None, trials[0].classes.multilabel
+    if multilabel:
         members = sparse.csr_array(Classes.of(pd.Series(names), True).numbered(names), dtype=float)
 
     n_train = round(sum(trial.n_train for trial in trials) / len(trials))
-    facts: dict[str, Any] = {"n_train": n_train, "rows": len(labels), "folds": len(trials)}
+    levels = {}
     for metric in ("accuracy", "macro_f1", "micro_f1"):
         scored = score(codes[: len(labels)], codes[len(labels) :], metric, members)
-        level = level_of(Point(n_train, n_train, {0: scored}))
-        facts |= {metric: level.value, f"{metric}_interval": [level.low, level.high]}
-    return facts | {"calibration_error": calibration_error(confidence, predicted == labels)}
+        levels[metric] = level_of(Point(n_train, n_train, {0: scored}))
+    return HeldOut(
+        n_train=n_train,
+        rows=len(labels),
+        folds=len(trials),
+        test=test,
+        scores={metric: level.value for metric, level in levels.items()},
+        intervals={metric: (level.low, level.high) for metric, level in levels.items()},
+        calibration_error=calibration_error(confidence, predicted == labels),
+    )

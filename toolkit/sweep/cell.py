@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import accuracy_score, f1_score
 
+from toolkit.arrays import Scores
 from toolkit.data.labelled import composed
 from toolkit.data.labels import Classes
 from toolkit.errors import FailedToTrain
-from toolkit.methods.protocol import Classifier, Examples, Method, Scorer, Scores
+from toolkit.methods.protocol import Examples, Fitted, Method, Scorer
 from toolkit.sweep.folder import Cell, Outcome
 from toolkit.sweep.inputs import Fold
 
@@ -20,7 +21,7 @@ LEAST_INFORMEDNESS = 0.05
 
 def fit_rows(
     method: Method, rows: pd.DataFrame, classes: Classes, seed: int, *, balanced: bool = False
-) -> Classifier:
+) -> Fitted:
     texts, labels = composed(rows["text"]), classes.numbered(rows["label"])
     return method.fit(Examples(texts, labels, balanced), seed)
 
@@ -32,9 +33,9 @@ def finite_scores(scorer: Scorer, texts: Any) -> Scores:
     return scores
 
 
-def run_cell(cell: Cell, method: Method, fold: Fold) -> Outcome:
-    split, drawn = fold.split, fold.draws(cell.size, cell.seed)
-    classes, multiple = split.classes, split.classes.multiple
+def run_cell(cell: Cell, method: Method, fold: Fold, drawn: pd.DataFrame) -> Outcome:
+    split = fold.split
+    classes, multilabel = split.classes, split.classes.multilabel
     started = time.perf_counter()
     balanced = fold.draws.is_balanced(cell.size)
     classifier = fit_rows(method, drawn, classes, cell.seed, balanced=balanced)
@@ -54,15 +55,15 @@ def run_cell(cell: Cell, method: Method, fold: Fold) -> Outcome:
         "n_train": len(drawn),
         **dict.fromkeys(("accuracy", "macro_f1")),  # the order of the columns is a contract
         "seconds": round(finished - started, 3),
-        **metrics(split.test["label"], test, multiple),
+        **metrics(split.test["label"], test, multilabel),
         "train_seconds": round(trained - started, 3),
         "texts_per_second": round(len(scores) / (finished - trained), 1),
-        **metrics(split.validation["label"], validation, multiple, prefix="validation_"),
-        **metrics(learnt["label"], recalled, multiple, prefix="train_"),
-        **classifier.facts,
+        **metrics(split.validation["label"], validation, multilabel, prefix="validation_"),
+        **metrics(learnt["label"], recalled, multilabel, prefix="train_"),
+        **classifier.metadata,
     }
     predictions = pd.DataFrame(
-        {"prediction": test, "margin": _margins(scores[held_out:], multiple)}
+        {"prediction": test, "margin": _margins(scores[held_out:], multilabel)}
     )
     shuffled = split.validation["text"].sample(frac=1, random_state=0)
     return Outcome(result, predictions, classifier.details(composed(shuffled)))
@@ -82,7 +83,7 @@ def _recall(scorer: Scorer, rows: pd.DataFrame, classes: Classes) -> tuple[pd.Da
 def _informedness(labels: pd.Series, predicted: Any, classes: Classes) -> float:
     """Recall less the false positive rate, over the classes: 0 for a guess, and 1 at best."""
     truth, given = (
-        numbers > 0 if classes.multiple else numbers[:, None] == np.arange(len(classes))
+        numbers > 0 if classes.multilabel else numbers[:, None] == np.arange(len(classes))
         for numbers in map(classes.numbered, (labels, predicted))
     )
     told = truth.any(0) & ~truth.all(0)
@@ -91,21 +92,21 @@ def _informedness(labels: pd.Series, predicted: Any, classes: Classes) -> float:
     return float(rates.mean()) if told.any() else 1.0
 
 
-def _margins(scores: Scores, multiple: bool) -> Scores:
+def _margins(scores: Scores, multilabel: bool) -> Scores:
     """How far each row's scores are from giving another prediction."""
     best_two = np.partition(scores, -2, axis=1)[:, -2:].astype(float)
-    margins: Scores = np.abs(scores).min(1).astype(float) if multiple else np.diff(best_two)[:, 0]
+    margins: Scores = np.abs(scores).min(1).astype(float) if multilabel else np.diff(best_two)[:, 0]
     return margins.round(2)
 
 
 def metrics(
-    labels: pd.Series, predicted: Any, multiple: bool, prefix: str = ""
+    labels: pd.Series, predicted: Any, multilabel: bool, prefix: str = ""
 ) -> dict[str, float]:
-    classes = Classes.of(pd.Series([*labels, *predicted]), multiple)
+    classes = Classes.of(pd.Series([*labels, *predicted]), multilabel)
     truth, given = classes.numbered(labels), classes.numbered(predicted)
     # Over the classes that have rows. scikit-learn's default adds any other that gets predicted,
     # so one stray prediction would change the denominator and cost up to a third of the score.
-    present = np.flatnonzero(truth.any(0)) if multiple else np.unique(truth)
+    present = np.flatnonzero(truth.any(0)) if multilabel else np.unique(truth)
     scores = {
         "accuracy": accuracy_score(truth, given),
         "macro_f1": f1_score(truth, given, labels=present, average="macro", zero_division=0),

@@ -1,13 +1,15 @@
 """Cells on an existing Dask cluster, whose workers share no disk with this machine."""
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from toolkit import progress
 from toolkit.errors import InputError, needing
+from toolkit.sweep.graph import Executor
 from toolkit.sweep.worker import Parcel, as_worker
 
 with needing("cluster", "--scheduler"):
@@ -17,7 +19,9 @@ SECONDS_TO_CONNECT = 5
 _BYTES_A_CELL = 8e9  # what an encoder of BERT's size can take
 
 
-class Cluster:
+class Cluster(Executor):
+    slots, shares_disk = math.inf, False
+
     def __init__(self, address: str) -> None:
         try:
             self.client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
@@ -37,9 +41,6 @@ class Cluster:
                 f"{', '.join(cramped)}. Start them with --memory-limit 0."
             )
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.client.close()
 
@@ -50,9 +51,9 @@ class Cluster:
             return self.client.submit(_shared, value, pure=False)
 
     def share_files(self, files: Sequence[Path]) -> Any:
-        if files and tuple(files) not in self.shared_files:
+        if tuple(files) not in self.shared_files:
             self.shared_files[tuple(files)] = self.share(Parcel.of(files))
-        return self.shared_files.get(tuple(files))
+        return self.shared_files[tuple(files)]
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         future: Future[Any] = self.executor.submit(_on_worker, function, *arguments)

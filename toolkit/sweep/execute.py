@@ -1,35 +1,40 @@
 """Running the cells that a folder still lacks."""
 
+import platform
 import time
 import traceback
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from importlib.metadata import version
+from typing import Any
 
 import pandas as pd
 
 from toolkit import progress
-from toolkit.data.split import Split
+from toolkit.data.labels import each_label
 from toolkit.errors import CellsFailed, InputError
+from toolkit.methods.protocol import Method, Unavailable
+from toolkit.options import Recipe
 from toolkit.storage import claim_folder
-from toolkit.sweep import manifest
-from toolkit.sweep.folder import MANIFEST, Cell, Outcome, RunFolder
+from toolkit.sweep import resuming
+from toolkit.sweep.folder import RECORD, Cell, Outcome, RunFolder
+from toolkit.sweep.graph import Executor
 from toolkit.sweep.inputs import Inputs
-from toolkit.sweep.recipe import Recipe
+from toolkit.sweep.record import MethodRecord, RunRecord
+from toolkit.sweep.tasks import open_executor, run_cells
+from toolkit.sweep.variants import build_method
+from toolkit.sweep.worker import Job
 from toolkit.words import Note, english, note
 
-if TYPE_CHECKING:
-    from toolkit.sweep.dispatch import Dispatch
-
 _SECONDS_BETWEEN_REPORTS = 30
+_PACKAGES = ("toolkit", "torch", "fastai", "transformers", "sentencepiece", "scikit-learn")
 
 
 def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], object]) -> None:
     """Check everything, then train. `report` is called when the folder has news."""
-    with claim_folder(run.folder, MANIFEST, "hashes"), ExitStack() as stack:
-        if earlier := manifest.earlier_methods(run, recipe, inputs):
-            inputs = inputs.with_equal_priors(run.manifest.get("equal_priors", False))
+    with claim_folder(run.folder, RECORD, "hashes"):
+        if records := resuming.earlier_methods(run, inputs):
+            inputs = inputs.with_equal_priors(run.record.equal_priors)
             for fold in inputs.folds:
                 own = [cell for cell in run.finished_cells() if inputs.fold_of(cell.seed) is fold]
                 run.forget_damaged(own, fold.split.test)
@@ -42,76 +47,122 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
             for name in recipe.methods
             for size in sizes
         ]
-        # A method that is finished, and asked for as before, is not even loaded.
-        needed = {cell.method for cell in cells if cell not in finished}
-        needed |= {n for n in recipe.methods if not manifest.asked_alike(earlier, recipe, n)}
-        dispatch, records = None, earlier
-        missing: list[Note] = []
-        if needed:
-            from toolkit.sweep.dispatch import Dispatch  # and with it torch
-
-            dispatch = Dispatch(recipe, inputs, needed, earlier)
-            records = manifest.method_records(run, recipe, earlier, dispatch.methods)
-            missing = dispatch.missing
-            cells = [c for c in cells if c.method in dispatch.methods or c.method not in needed]
+        growing = {cell.method for cell in cells if cell not in finished}
+        methods, missing = _set_up(recipe, inputs, run, records, growing)
+        cells = [cell for cell in cells if cell.method in methods or cell.method not in growing]
         if not cells:
             raise InputError(" ".join(map(english.note, missing)))
         waiting = [cell for cell in cells if cell not in finished]
-        outcomes = stack.enter_context(dispatch.running(waiting)) if dispatch and waiting else ()
 
         notes = list(inputs.notes)
         if repeats := [str(size) for size in recipe.sizes if size not in sizes]:
             notes.append(note("sizes_skipped", sizes=repeats))
-        record = manifest.describe_inputs(recipe, inputs) | {"methods": records, "notes": notes}
-        record |= {"missing": missing, "planned": [cell.name for cell in cells]}
-        _announce(record, inputs.split, run, waiting, dispatch)
-        if not waiting and manifest.is_current(run, record):
-            return
-        run.save_manifest(
-            record | {"hardware": dispatch.place if dispatch else run.manifest["hardware"]}
+        places = [one.hardware for one in sorted(methods.values(), key=lambda one: one.spec.torch)]
+        record = RunRecord(
+            **_described(inputs),
+            recipe=recipe,
+            methods=records,
+            notes=notes,
+            missing=missing,
+            planned=[cell.name for cell in cells],
+            hardware="a Dask cluster"
+            if recipe.scheduler
+            else (places or [run.record.hardware])[-1],
         )
-        _save_split(inputs, run)
-        _collect(outcomes, waiting, records, inputs, run, report)
+        with open_executor(recipe, methods, len(waiting)) if waiting else Executor() as executor:
+            _announce(record, inputs, run, len(waiting))
+            if waiting or not resuming.is_current(run, record):
+                run.save_record(record)
+                _save_split(inputs, run)
+                job = Job(recipe, inputs, records, executor.shares_disk)
+                outcomes = run_cells(executor, job, waiting, methods, run)
+                _collect(outcomes, waiting, records, inputs, run, report)
 
-    if failed := [name for name in run.failures if name in record["planned"]]:
+    if failed := [name for name in run.failures if name in record.planned]:
         raise CellsFailed(
             f"{len(failed)} of {len(cells)} cells failed: {english.listing(failed)}. The rest are "
             f"in {run.report}, and the same command tries these again."
         )
 
 
-def _save_split(inputs: Inputs, run: RunFolder) -> None:
-    for name in ("pool", "validation"):
-        parts = [fold.split.parts[name] for fold in inputs.folds]
-        if parts[1:]:
-            parts = [part.assign(fold=number) for number, part in enumerate(parts)]
-        run.save_table(f"split/{name}", pd.concat(parts))
-    run.save_table("split/test", tested := inputs.tested)
-    if places := [place for fold in inputs.folds for place in fold.split.test_places]:
-        run.save_table("split/places", tested[["text", "label"]].assign(place=places))
-
-
-def _announce(
-    record: dict[str, Any],
-    split: Split,
+def _set_up(
+    recipe: Recipe,
+    inputs: Inputs,
     run: RunFolder,
-    waiting: Sequence[Cell],
-    dispatch: "Dispatch | None",
-) -> None:
+    records: dict[str, MethodRecord],
+    growing: set[str],
+) -> tuple[dict[str, Method], list[Note]]:
+    """Update `records`. Return the methods that had to be loaded, and notes on the others."""
+    methods, missing = {}, []
+    for name in recipe.methods:
+        options, old = recipe.variant(name), records.get(name)
+        if old and name not in growing and old.stamp == resuming.stamp_of(options):
+            continue
+        device = "cpu" if recipe.scheduler else recipe.device  # --device is for a cluster's workers
+        try:
+            method = build_method(
+                recipe, name, inputs, device=device, earlier_model=old and old.model
+            )
+        except Unavailable as reason:
+            missing.append(reason.note)
+            continue
+        methods[name] = method
+        if not old:
+            records[name] = resuming.record_of(method, options)
+        elif record := resuming.continued(run, name, old, method, options, grows=name in growing):
+            records[name] = record
+        else:
+            missing.append(note("outdated", model=old.model))
+    resuming.check_names(records)
+    return methods, missing
+
+
+def _described(inputs: Inputs) -> dict[str, Any]:
+    multilabel, parts = (
+        inputs.split.classes.multilabel,
+        inputs.split.parts | {"test": inputs.tested},
+    )
+    counts = {
+        name: each_label(rows["label"], multilabel).value_counts() for name, rows in parts.items()
+    }
+    labels = sorted({label for part in counts.values() for label in part.index})
+    return {
+        "hashes": inputs.hashes,
+        "multilabel": multilabel,
+        "equal_priors": inputs.folds[0].draws.equal_priors,
+        "test_unit": inputs.labelled.test_unit,
+        "rows": {name: len(rows) for name, rows in parts.items()},
+        "classes": {
+            label: {part: int(count.get(label, 0)) for part, count in counts.items()}
+            for label in labels
+        },
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+    }
+
+
+def _save_split(inputs: Inputs, run: RunFolder) -> None:
+    for name in inputs.split.parts:
+        run.save_table(f"split/{name}", inputs.joined(name).filter(["text", "label", "fold"]))
+    if "place" in inputs.tested:
+        run.save_table("split/places", inputs.tested[["text", "label", "place"]])
+
+
+def _announce(record: RunRecord, inputs: Inputs, run: RunFolder, waiting: int) -> None:
+    split = inputs.split
     progress.say(
         f"{len(split.classes):,} classes; {len(split.pool):,} pool, "
         f"{len(split.validation):,} validation and {len(split.test):,} test rows. "
-        f"{len(waiting)} of {len(record['planned'])} cells to run"
-        f"{f' on {dispatch.place}' if dispatch else ''}, in {run.folder}"
+        f"{waiting} of {len(record.planned)} cells to run"
+        f"{f' on {record.hardware}' if waiting else ''}, in {run.folder}"
     )
-    for stored in [*manifest.warnings_of(record), *record["notes"]]:
+    for stored in [*record.warnings, *record.notes]:
         progress.warn(english.note(stored))
 
 
 def _collect(
     outcomes: Iterable[tuple[Cell, Outcome | Exception]],
     waiting: Sequence[Cell],
-    records: dict[str, Any],
+    records: Mapping[str, MethodRecord],
     inputs: Inputs,
     run: RunFolder,
     report: Callable[[], object],
@@ -124,7 +175,7 @@ def _collect(
     try:
         for cell, outcome in outcomes:
             left.remove(cell)
-            model, stale = records[cell.method]["model"], True
+            model, stale = records[cell.method].model, True
             done = len(waiting) - len(left)
             title = f"[{done}/{len(waiting)}] {model}, size {cell.size}, seed {cell.seed}"
             if isinstance(outcome, Exception):
@@ -132,9 +183,7 @@ def _collect(
                 run.save_failure(cell, error, "".join(traceback.format_exception(outcome)))
                 progress.warn(f"{title} failed. {error}")
                 continue
-            fold = inputs.fold_of(cell.seed)
-            run.save_table(f"draws/{cell.size}-{cell.seed}", fold.draws(cell.size, cell.seed))
-            run.save_cell(cell, model, outcome, fold.split.test)
+            run.save_cell(cell, model, outcome, inputs.fold_of(cell.seed).split.test)
             run.save_table("results", results := run.results)
             result = outcome.result
             busy += result["seconds"]

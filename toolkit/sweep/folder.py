@@ -14,10 +14,10 @@ from pyarrow import csv
 from toolkit.data.sizes import Size
 from toolkit.errors import InputError
 from toolkit.methods import cheapest_first
-from toolkit.storage import check_format, read_json, write_json, write_text
+from toolkit.storage import check_format, read_json, validating, write_json, write_text
+from toolkit.sweep.record import FORMAT, RunRecord, upgraded
 
-FORMAT = 2
-MANIFEST = "run.json"
+RECORD = "run.json"
 COLUMNS = ["method", "model", "size", "seed", "n_train", "accuracy", "macro_f1", "seconds"]
 _ROW = ["text", "label"]  # what a test row is known by
 
@@ -44,21 +44,20 @@ class RunFolder:
     folder: Path
 
     @property
-    def manifest(self) -> dict[str, Any]:
-        if not (self.folder / MANIFEST).is_file():
-            raise InputError(f"{self.folder} has no {MANIFEST}. Name a run folder.")
-        manifest = read_json(self.folder / MANIFEST)
-        if not isinstance(manifest, dict) or not {"format", "recipe", "hashes"} <= set(manifest):
+    def record(self) -> RunRecord:
+        if not (self.folder / RECORD).is_file():
+            raise InputError(f"{self.folder} has no {RECORD}. Name a run folder.")
+        stored = read_json(self.folder / RECORD)
+        if not isinstance(stored, dict) or not {"format", "recipe", "hashes"} <= set(stored):
             raise InputError(f"{self.folder} belongs to another program. Choose another folder.")
-        check_format(manifest["format"], FORMAT, self.folder)
-        return manifest
+        check_format(stored["format"], 2, FORMAT, self.folder)
+        with validating(self.folder / RECORD):
+            return upgraded(stored)
 
     @property
     def results(self) -> pd.DataFrame:
         """A row for each finished cell, as in results.csv."""
-        order = cheapest_first(
-            {n: known["method"] for n, known in self.manifest["methods"].items()}
-        )
+        order = cheapest_first({name: one.method for name, one in self.record.methods.items()})
         rows = sorted(
             self._finished().values(),
             key=lambda row: (order.index(row["method"]), row["n_train"], row["seed"]),
@@ -132,8 +131,20 @@ class RunFolder:
             f"{self.folder / name}.csv is missing or damaged. Run the recipe again to mend it."
         )
 
-    def save_manifest(self, manifest: dict[str, Any]) -> None:
-        write_json(self.folder / MANIFEST, {"format": FORMAT, **manifest})
+    def save_record(self, record: RunRecord) -> None:
+        write_json(self.folder / RECORD, record.model_dump())
+
+    def draw(self, size: Size, seed: int, pool: pd.DataFrame) -> list[int] | None:
+        """The ids of its rows, unless it is yet to be made or is damaged."""
+        stored = dict(self._records("ids", ["rows"], f"{size}-{seed}"))
+        ids = stored.get(f"{size}-{seed}", {}).get("rows")
+        return (
+            ids if isinstance(ids, list) and ids and pd.Index(ids).isin(pool.index).all() else None
+        )
+
+    def save_draw(self, size: Size, seed: int, rows: pd.DataFrame) -> None:
+        self.save_table(f"draws/{size}-{seed}", rows[_ROW])
+        write_json(self.folder / "ids" / f"{size}-{seed}.json", {"rows": rows.index.tolist()})
 
     def save_table(self, name: str, table: pd.DataFrame) -> None:
         write_text(self.folder / f"{name}.csv", _as_csv(table))
@@ -142,7 +153,9 @@ class RunFolder:
         """The cell counts as finished once its last file is there."""
         # Left from before its predictions were deleted, it would pass for this attempt's.
         (result := self.folder / "cells" / f"{cell.name}.json").unlink(missing_ok=True)
-        self.save_table(f"predictions/{cell.name}", test.join(outcome.predictions))
+        self.save_table(
+            f"predictions/{cell.name}", test[_ROW].reset_index(drop=True).join(outcome.predictions)
+        )
         if outcome.details:
             write_json(self.folder / "details" / f"{cell.name}.json", outcome.details)
         (self.folder / "failures" / f"{cell.name}.json").unlink(missing_ok=True)

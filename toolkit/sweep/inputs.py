@@ -13,8 +13,8 @@ from toolkit.data.sizes import Size
 from toolkit.data.split import Split, make_folds, make_split
 from toolkit.data.unlabeled import unlabeled_texts
 from toolkit.errors import InputError
+from toolkit.options import Recipe
 from toolkit.storage import digest
-from toolkit.sweep.recipe import Recipe
 from toolkit.words import Note
 
 
@@ -52,13 +52,14 @@ class Inputs:
     def distinct(self, sizes: Iterable[Size], begun: Iterable[Size] = ()) -> list[Size]:
         return distinct_sizes([fold.draws for fold in self.folds], sizes, begun)
 
+    def joined(self, part: str) -> pd.DataFrame:
+        """That part of every fold, in turn."""
+        parts = [fold.split.parts[part] for fold in self.folds]
+        return pd.concat(p.assign(fold=n) for n, p in enumerate(parts)) if parts[1:] else parts[0]
+
     @property
     def tested(self) -> pd.DataFrame:
-        """The test rows of every fold, in turn."""
-        if len(self.folds) == 1:
-            return self.split.test
-        tests = (fold.split.test.assign(fold=number) for number, fold in enumerate(self.folds))
-        return pd.concat(tests, ignore_index=True)
+        return self.joined("test")
 
 
 def load_inputs(
@@ -73,12 +74,14 @@ def load_inputs(
     notes, column = list(splits[0].notes), labelled.text_column
     texts = unlabeled_texts(frames.get("unlabeled", recipe.unlabeled), splits, column, notes)
     folds = [
-        Fold(split, Draws(split.pool, labelled.multiple, recipe.draws == "proportional"), unlabeled)
+        Fold(
+            split, Draws(split.pool, labelled.multilabel, recipe.draws == "proportional"), unlabeled
+        )
         for split, unlabeled in zip(splits, texts, strict=True)
     ]
     hashes = {
         "data": _digest_rows(labelled.rows),
-        "split": digest(labelled.multiple, recipe.folds, recipe.time_column, recipe.group_column),
+        "split": digest(labelled.multilabel, recipe.folds, recipe.time_column, recipe.group_column),
         "test": _digest_rows(*(split.test for split in splits)),
         "pool": _digest_rows(
             *(part for split in splits for part in (split.pool, split.validation))

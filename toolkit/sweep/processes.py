@@ -5,16 +5,16 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, Self
+from typing import Any
 
 import torch
 
 # Unlike multiprocessing, it does not run the user's script again in each process.
 from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
 
-from toolkit.sweep.worker import as_worker, common_folder
+from toolkit.sweep.graph import Executor
+from toolkit.sweep.worker import as_worker
 from toolkit.training.runtime import Runtime
 
 # A cell of a few hundred texts leaves most of a card idle, and waits on one CPU core.
@@ -33,29 +33,20 @@ def cards_of_slots(runtime: Runtime, jobs: int | None) -> list[int | None]:
     return [slot % cards for slot in range(jobs)]
 
 
-class Processes:
+class Processes(Executor):
     def __init__(self, cards: Sequence[int | None]) -> None:
-        self.cards, self.closed = cards, False
+        self.cards, self.slots, self.closed = cards, len(cards), False
         self.callers = ThreadPoolExecutor(len(cards))
         self.processes = [self._start(slot) for slot in range(len(cards))]
         self.idle: SimpleQueue[int] = SimpleQueue()
         for slot in range(len(cards)):
             self.idle.put(slot)
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.closed = True
         self.callers.shutdown(wait=False, cancel_futures=True)
         for process in self.processes:
             process.shutdown(kill_workers=True)
-
-    def share(self, value: object) -> object:
-        return value
-
-    def share_files(self, files: Sequence[Path]) -> Path | None:
-        return common_folder(files) if files else None
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         return self.callers.submit(self._call, function, *arguments)

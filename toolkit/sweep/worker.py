@@ -1,26 +1,27 @@
-"""What runs in a worker: the same cell function as here, on what it is sent."""
+"""A sweep's tasks, as they run in this process or in a worker."""
 
-import os
 import threading
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 from toolkit.cache import cache_entry
+from toolkit.data.sizes import Size
 from toolkit.errors import InputError
+from toolkit.memory import free_memory
 from toolkit.methods.protocol import Method
+from toolkit.options import Recipe
 from toolkit.storage import digest_files, files_under, write_bytes
 from toolkit.sweep.cell import run_cell
 from toolkit.sweep.folder import Cell, Outcome
+from toolkit.sweep.graph import common_folder
 from toolkit.sweep.inputs import Inputs
-from toolkit.sweep.recipe import Recipe
+from toolkit.sweep.record import MethodRecord
 from toolkit.sweep.variants import build_method
-from toolkit.training.runtime import Runtime, free_memory, select_runtime
 
 NAME: ContextVar[str] = ContextVar("worker", default="local")
 
@@ -28,17 +29,8 @@ _SECONDS_WORTH_FREEING = 2  # a quicker cell holds little, and collecting takes 
 
 # torch has one random generator a process, so a worker's threads take turns.
 _turn = threading.Lock()
-_methods: dict[tuple[object, str], Method] = {}
-
-
-class Workers(Protocol):
-    def share(self, value: object) -> Any:
-        """A stand-in for `value` among the arguments of `submit`."""
-
-    def share_files(self, files: Sequence[Path]) -> Any:
-        """Likewise. It arrives as their folder, as a Parcel, or as None if there are none."""
-
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]: ...
+# By job, fold and name: a method, and whether it is prepared. Only one job and fold are kept.
+METHODS: dict[tuple[str, int, str], tuple[Method, bool]] = {}
 
 
 @dataclass(frozen=True)
@@ -61,47 +53,45 @@ class Parcel:
         return folder
 
 
-def common_folder(files: Sequence[Path]) -> Path:
-    return Path(os.path.commonpath([path.parent for path in files]))
-
-
 @dataclass(frozen=True)
 class Job:
     recipe: Recipe
     inputs: Inputs
-    records: Mapping[str, tuple[str, str]]  # each method's model and fingerprint
+    records: Mapping[str, MethodRecord]
+    shares_disk: bool = True
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
-def run_here(cell: Cell, method: Method, inputs: Inputs, runtime: Runtime) -> Outcome:
-    started = time.monotonic()
-    try:
-        outcome = run_cell(cell, method, inputs.fold_of(cell.seed))
-    finally:
-        if runtime.device.type == "cuda" or time.monotonic() - started > _SECONDS_WORTH_FREEING:
-            free_memory()
-    outcome.result.update(hardware=runtime.description, worker=NAME.get())
-    return outcome
+Files = Parcel | Path | None
 
 
-def run(job: Job, weights: Parcel | Path | None, prepared: Parcel | None, cell: Cell) -> Outcome:
-    context = job.key, job.inputs.fold_number(cell.seed)
+def draw(job: Job, size: Size, seed: int) -> list[int]:
+    """The ids of its rows."""
+    return list(job.inputs.fold_of(seed).draws(size, seed).index.tolist())
+
+
+def prepare(job: Job, cell: Cell, weights: Files) -> Files:
     with _turn:
-        if (context, cell.method) not in _methods:
-            for key in [key for key in _methods if key[0] != context]:
-                del _methods[key]
-            method = _create(job, cell, weights)
-            method.prepare(prepared.unpack() if prepared else None)
-            _methods[context, cell.method] = method
-        runtime = select_runtime(job.recipe.device)
-        return run_here(cell, _methods[context, cell.method], job.inputs, runtime)
-
-
-def prepare(job: Job, weights: Parcel | Path | None, cell: Cell) -> Parcel | None:
-    with _turn:
-        folder = _create(job, cell, weights).prepare()
+        folder = _method(job, cell, weights)[0].prepare()
         free_memory()
-    return Parcel.of(files_under(folder)) if folder else None
+    return folder if folder is None or job.shares_disk else Parcel.of(files_under(folder))
+
+
+def run(job: Job, cell: Cell, weights: Files, prepared: Files, ids: list[int]) -> Outcome:
+    with _turn:
+        method, ready = _method(job, cell, weights)
+        if not ready:
+            method.prepare(_folder(prepared))
+            METHODS[job.key, job.inputs.fold_number(cell.seed), cell.method] = method, True
+        started, fold = time.monotonic(), job.inputs.fold_of(cell.seed)
+        try:
+            outcome = run_cell(cell, method, fold, fold.split.pool.loc[ids])
+        finally:
+            on_gpu = not method.hardware.startswith("CPU")
+            if on_gpu or time.monotonic() - started > _SECONDS_WORTH_FREEING:
+                free_memory()
+    outcome.result.update(hardware=method.hardware, worker=NAME.get())
+    return outcome
 
 
 def as_worker(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -109,20 +99,22 @@ def as_worker(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
 
 
-def _create(job: Job, cell: Cell, weights: Parcel | Path | None) -> Method:
-    model, fingerprint = job.records[cell.method]
-    method = build_method(
-        job.recipe,
-        cell.method,
-        job.inputs,
-        select_runtime(job.recipe.device),
-        cell.seed,
-        received=weights.unpack() if isinstance(weights, Parcel) else weights,
-        earlier_model=model,
-    )
-    if method.fingerprint != fingerprint:
-        raise InputError(
-            f"Worker {NAME.get()} has other settings for {cell.method}. "
-            "Install the same toolkit there."
-        )
-    return method
+def _folder(files: Files) -> Path | None:
+    return files.unpack() if isinstance(files, Parcel) else files
+
+
+def _method(job: Job, cell: Cell, weights: Files) -> tuple[Method, bool]:
+    key = job.key, job.inputs.fold_number(cell.seed), cell.method
+    if key not in METHODS:
+        for other in [other for other in METHODS if other[:2] != key[:2]]:
+            del METHODS[other]
+        record = job.records[cell.method]
+        more = {"received": _folder(weights), "earlier_model": record.model}
+        method = build_method(job.recipe, cell.method, job.inputs, cell.seed, **more)
+        if difference := record.identity.difference(method.identity):
+            raise InputError(
+                f"The run has other settings for {cell.method} than worker {NAME.get()} "
+                f"({difference}). Install the same toolkit there."
+            )
+        METHODS[key] = method, False
+    return METHODS[key]

@@ -5,29 +5,30 @@ from collections.abc import Sequence
 import numpy as np
 from sentencepiece import SentencePieceProcessor
 
-from toolkit.training.guards import Guards
-from toolkit.training.tokens import Integers, Tokens
+from toolkit.arrays import Integers
+from toolkit.training.regularization import Regularization
+from toolkit.training.tokens import Tokens
 
 OTHER_CUTS = 4
 _LONGEST_TO_RECUT = 2000  # characters; the search grows faster than the text
 
 
 def augmented(
-    tokens: Tokens, rows: Integers, texts: int, guards: Guards, seed: Sequence[int]
+    tokens: Tokens, rows: Integers, texts: int, regularization: Regularization, seed: Sequence[int]
 ) -> Tokens:
     """These rows for one step. `tokens` holds so many `texts`, and then their other cuts."""
-    chance = np.random.default_rng(seed)
-    if guards.subword_sampling and (cuts := len(tokens) // texts) > 1:
-        recut = chance.random(len(rows)) < guards.subword_sampling
-        rows = rows + texts * recut * chance.integers(1, cuts, len(rows))
-    return with_tokens_dropped(tokens.take(rows), guards.token_dropout, chance)
+    rng = np.random.default_rng(seed)
+    if regularization.subword_sampling and (cuts := len(tokens) // texts) > 1:
+        recut = rng.random(len(rows)) < regularization.subword_sampling
+        rows = rows + texts * recut * rng.integers(1, cuts, len(rows))
+    return with_tokens_dropped(tokens.take(rows), regularization.token_dropout, rng)
 
 
-def with_tokens_dropped(tokens: Tokens, share: float, chance: np.random.Generator) -> Tokens:
+def with_tokens_dropped(tokens: Tokens, share: float, rng: np.random.Generator) -> Tokens:
     """The first and the last stay, since models read their markers there."""
     if not share:
         return tokens
-    kept = chance.random(len(tokens.ids)) >= share
+    kept = rng.random(len(tokens.ids)) >= share
     kept[tokens.starts] = kept[tokens.starts + tokens.lengths - 1] = True
     return Tokens(tokens.ids[kept], np.add.reduceat(kept, tokens.starts, dtype=np.int64))
 

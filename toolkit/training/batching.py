@@ -7,8 +7,9 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from toolkit.arrays import Integers
 from toolkit.training.runtime import Runtime
-from toolkit.training.tokens import Integers, Tokens
+from toolkit.training.tokens import Tokens
 
 _LENGTH_JITTER = 0.1
 _PREDICTION_TOKENS = {"cpu": 512, "cuda": 8192}
@@ -28,13 +29,13 @@ def training_steps(
 
 
 def of_like_length(
-    lengths: Integers, batches: int, chance: np.random.Generator, spread: float = _LENGTH_JITTER
+    lengths: Integers, batches: int, rng: np.random.Generator, spread: float = _LENGTH_JITTER
 ) -> list[Integers]:
     """Sizes are evened out, so batch norm never meets a lone last row."""
     # The jitter gives each row new neighbours every epoch, for a little padding.
-    jitter = chance.uniform(1 - spread, 1 + spread, len(lengths))
+    jitter = rng.uniform(1 - spread, 1 + spread, len(lengths))
     parts = np.array_split(np.argsort(lengths * jitter), batches)
-    return [parts[number] for number in chance.permutation(batches)]
+    return [parts[number] for number in rng.permutation(batches)]
 
 
 class Epochs:
@@ -48,8 +49,8 @@ class Epochs:
     def rows_at(self, step: int) -> Integers:
         epoch, index = divmod(step, self.per_epoch)
         if epoch != self._epoch:
-            chance = np.random.default_rng([self.seed, epoch])
-            self._epoch, self._batches = epoch, of_like_length(self.lengths, self.per_epoch, chance)
+            rng = np.random.default_rng([self.seed, epoch])
+            self._epoch, self._batches = epoch, of_like_length(self.lengths, self.per_epoch, rng)
         return self._batches[index]
 
 

@@ -35,7 +35,7 @@ class Checkpoint(Callback):
         return {f"model/{name}": p.detach() for name, p in self.trained.named_parameters()}
 
     def _buffers(self) -> dict[str, Tensor]:
-        owner = f"model@{rank}" if (rank := self.learn.team.rank) else "model"
+        owner = f"model@{rank}" if (rank := self.learn.world.rank) else "model"
         return {f"{owner}/{name}": buffer for name, buffer in self.trained.named_buffers()}
 
     def before_fit(self) -> None:
@@ -54,15 +54,15 @@ class Checkpoint(Callback):
             self.learn.scaler.load_state_dict(self.scaler_state)
 
     def after_batch(self) -> None:
-        team = self.learn.team
-        if not team.any(time.monotonic() - self.saved_at >= SECONDS_BETWEEN_CHECKPOINTS):
+        world = self.learn.world
+        if not world.any(time.monotonic() - self.saved_at >= SECONDS_BETWEEN_CHECKPOINTS):
             return
         tensors = self._parameters()
-        for buffers in team.gather({name: b.cpu() for name, b in self._buffers().items()}):
+        for buffers in world.gather({name: b.cpu() for name, b in self._buffers().items()}):
             tensors |= buffers
         for index, moments in self.learn.opt.state_dict()["state"].items():
             tensors |= {f"optimizer/{index}/{key}": value for key, value in moments.items()}
-        if team.leads:
+        if world.is_main:
             step, scaler = self.first_step + self.learn.iter + 1, self.learn.scaler.state_dict()
             write_bytes(self.file, save(tensors, {"step": str(step), "scaler": json.dumps(scaler)}))
         self.saved_at = time.monotonic()

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from toolkit.training.tokens import Integers, Tokens
+from toolkit.arrays import Integers
+from toolkit.training.tokens import Tokens
 
 
 def rows_in_use(tokens: Tokens, pad_id: int) -> Integers:

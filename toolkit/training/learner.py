@@ -1,4 +1,4 @@
-"""fastai's Learner, with a step that is the same on a CPU, a GPU and a team of them."""
+"""fastai's Learner, with a step that is the same on a CPU, a GPU and several."""
 
 from itertools import count
 from typing import Any
@@ -9,7 +9,7 @@ from torch import nn
 
 from toolkit import progress
 from toolkit.training.runtime import Runtime
-from toolkit.training.team import Team
+from toolkit.training.world import World
 
 _FEWEST_ROWS = 2  # in a part of a batch, for batch norm
 
@@ -18,10 +18,10 @@ class Stepper(Learner):
     """A batch that does not fit in memory is read in parts, whose gradients add up to its own."""
 
     def __init__(
-        self, *args: Any, runtime: Runtime, team: Team, clip: float, l1: float, **options: Any
+        self, *args: Any, runtime: Runtime, world: World, clip: float, l1: float, **options: Any
     ) -> None:
         super().__init__(*args, **options)
-        self.runtime, self.team, self.clip, self.l1 = runtime, team, clip, l1
+        self.runtime, self.world, self.clip, self.l1 = runtime, world, clip, l1
         self.scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.fp16)
         self.parts, self.share = 1, 1.0
 
@@ -47,7 +47,7 @@ class Stepper(Learner):
             progress.warn(f"Out of memory. Going on with each batch in {self.parts} parts.")
 
         weights = [weight for group in self.opt.param_groups for weight in group["params"]]
-        self.team.average_gradients(weights)
+        self.world.average_gradients(weights)
         self.scaler.unscale_(self.opt)
         for weight in weights if self.l1 else ():
             if weight.grad is not None and weight.ndim > 1:  # biases and norms go free

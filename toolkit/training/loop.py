@@ -11,11 +11,11 @@ from fastai.data.core import DataLoaders
 from torch import Tensor, nn
 
 from toolkit import progress
+from toolkit.training.dry_run import CURRENT, Stopwatch
 from toolkit.training.learner import Stepper
-from toolkit.training.rehearsal import CURRENT, Stopwatch
 from toolkit.training.runtime import Runtime
 from toolkit.training.schedule import FollowSchedule, Schedule, Trace
-from toolkit.training.team import ALONE, Team
+from toolkit.training.world import SINGLE_PROCESS, World
 
 Batch = tuple[Tensor, ...]  # the model's inputs, then the target; each has a row an example
 LayerGroups = Sequence[Sequence[nn.Parameter]]
@@ -51,7 +51,7 @@ def fit(
     description: str,
     first_step: int = 0,
     callbacks: Sequence[Callback] = (),
-    team: Team = ALONE,
+    world: World = SINGLE_PROCESS,
     steps_ahead: int | None = None,
 ) -> Trace:
     """Train `model` on `batch_at(step)` for each step of the schedule from `first_step` on.
@@ -60,12 +60,12 @@ def fit(
     """
     model.to(runtime.device)
     planned = range(first_step, schedule.steps)
-    if rehearsal := CURRENT.get():
-        callbacks = [*callbacks, Stopwatch(rehearsal, len(planned))]
-        planned = rehearsal.choose(planned)
+    if dry_run := CURRENT.get():
+        callbacks = [*callbacks, Stopwatch(dry_run, len(planned))]
+        planned = dry_run.choose(planned)
     ahead = steps_ahead or _STEPS_AHEAD[runtime.device.type]
     steps, none = (
-        _Steps(batch_at, numbers, (seed, team.rank), runtime.device, ahead)
+        _Steps(batch_at, numbers, (seed, world.rank), runtime.device, ahead)
         for numbers in (planned, range(0))
     )
     follower = FollowSchedule(schedule, planned)
@@ -83,7 +83,7 @@ def fit(
                 *callbacks,
             ],
             runtime=runtime,
-            team=team,
+            world=world,
             clip=adam.clip,
             l1=adam.l1,
         )

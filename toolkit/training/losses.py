@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from toolkit.arrays import Integers
 from toolkit.data.labels import by_row, class_counts
-from toolkit.training.guards import Balance
-from toolkit.training.tokens import Integers
+from toolkit.training.regularization import Balance
 
-FOCUS = 2.0  # Lin et al., 2017
-OVERLAP = 0.999  # the beta of Cui et al., 2019
+FOCAL_GAMMA = 2.0  # Lin et al., 2017
+CLASS_BALANCE_BETA = 0.999  # Cui et al., 2019
 
 
 def as_tensor(labels: Integers) -> Tensor:
@@ -22,12 +22,12 @@ class Loss:
     def __init__(
         self, labels: Integers, balance: Balance, smoothing: float, device: torch.device
     ) -> None:
-        self.several, self.smoothing = labels.ndim == 2, smoothing
+        self.multilabel, self.smoothing = labels.ndim == 2, smoothing
         self.labels = as_tensor(labels).to(device)
         self.focal, self.weights = balance in ("focal", "class-balanced"), None
         self.log_priors: Tensor | None = None
         if balance == "class-balanced":
-            weights = by_row(1 / (1 - OVERLAP ** class_counts(labels).clip(1)), labels)
+            weights = by_row(1 / (1 - CLASS_BALANCE_BETA ** class_counts(labels).clip(1)), labels)
             self.weights = torch.from_numpy(weights / weights.mean()).to(device, torch.float)
 
     def discount_priors(self) -> None:
@@ -37,16 +37,16 @@ class Loss:
     def __call__(self, logits: Tensor, rows: Tensor) -> Tensor:
         logits, labels = logits.float(), self.labels[rows]
         logits = logits if self.log_priors is None else logits + self.log_priors
-        if not (self.focal or self.several):
+        if not (self.focal or self.multilabel):
             return F.cross_entropy(logits, labels, label_smoothing=self.smoothing)
-        losses = surprise(logits, labels)
+        losses = cross_entropies(logits, labels)
         if self.focal:
-            losses = losses * (1 - (-losses).exp()) ** FOCUS
+            losses = losses * (1 - (-losses).exp()) ** FOCAL_GAMMA
         losses = losses.sum(1)
         return (losses if self.weights is None else losses * self.weights[rows]).mean()
 
 
-def surprise(logits: Tensor, labels: Tensor) -> Tensor:
+def cross_entropies(logits: Tensor, labels: Tensor) -> Tensor:
     """The cross-entropy of each decision: a column for one label a row, or one for each class."""
     if labels.ndim == 1:
         return F.cross_entropy(logits, labels, reduction="none")[:, None]

@@ -1,7 +1,5 @@
 """Where the arithmetic runs, and in which precision."""
 
-import ctypes
-import gc
 import os
 import platform
 import warnings
@@ -14,8 +12,8 @@ import torch
 
 from toolkit import progress
 from toolkit.errors import InputError
+from toolkit.memory import keep_freed_memory
 
-_GLIBC = platform.libc_ver()[0] == "glibc"
 _DEVICE_FILES = Path("/dev")
 _warn_once = cache(progress.warn)
 
@@ -44,11 +42,13 @@ class Runtime:
         return f"CPU ({platform.machine()}, {torch.get_num_threads()} threads), {self.precision}"
 
 
-def select_runtime(device: str = "auto") -> Runtime:
+def select_runtime(device: str | Runtime = "auto") -> Runtime:
     """The GPU if there is one; bf16 only where it is native, since emulating it is slow."""
+    if isinstance(device, Runtime):
+        return device
     if device not in ("auto", "cpu", "cuda"):
         raise InputError(f"--device cannot be {device!r}. Choose auto, cpu or cuda.")
-    _keep_freed_memory()
+    keep_freed_memory()
     if device != "cpu":
         if problem := _card_problem():
             if device == "cuda":
@@ -95,20 +95,3 @@ def _card_problem() -> str | None:
 def lstm_precision(inputs: torch.Tensor) -> AbstractContextManager[object]:
     """Autocast would hand cuDNN's LSTM fp16, whose gradients underflow without scaling."""
     return torch.autocast("cuda", enabled=False) if inputs.is_cuda else nullcontext()
-
-
-def free_memory() -> None:
-    """Give back what a finished training held, which the next work may need."""
-    gc.collect()
-    torch.cuda.empty_cache()
-    if _GLIBC:
-        ctypes.CDLL(None).malloc_trim(0)
-
-
-def _keep_freed_memory() -> None:
-    """Stop glibc from handing tensors back to the kernel, only to fault them in a step later."""
-    if _GLIBC:
-        m_trim_threshold, m_mmap_threshold = -1, -3
-        libc = ctypes.CDLL(None)
-        libc.mallopt(m_trim_threshold, 1 << 30)
-        libc.mallopt(m_mmap_threshold, 1 << 27)

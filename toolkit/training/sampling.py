@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
+from toolkit.arrays import Integers
 from toolkit.data.labels import by_row, class_counts, gini
 from toolkit.training.batching import Epochs, of_like_length
-from toolkit.training.losses import Loss, surprise
-from toolkit.training.tokens import Integers
+from toolkit.training.losses import Loss, cross_entropies
 
-Chances = NDArray[np.floating]
+Probabilities = NDArray[np.floating]
 
 _WIDE_JITTER = 0.6  # or the copies of a rare row, all of one length, would fill one batch
-ROUNDS = 20  # in a training; the chances hold for one round
+ROUNDS = 20  # in a training; the probabilities hold for one round
 HISTORY = 5  # predictions that a row's uncertainty rests on
 HIGHEST_PRESSURE = 100.0
 QUICK_FALL = 0.9  # warm-up lasts while a round's loss is below this share of the one before
@@ -28,25 +28,25 @@ class Oversampler(Callback):
 
     def __init__(self, epochs: Epochs, labels: Integers, steps: int) -> None:
         self.epochs, self.steps, self.round = epochs, steps, math.ceil(steps / ROUNDS)
-        rarity = by_row(1 / class_counts(labels).clip(1), labels)
-        self.by_rarity: Chances = rarity / rarity.sum()
+        inverse_frequency = by_row(1 / class_counts(labels).clip(1), labels)
+        self.by_inverse_frequency: Probabilities = inverse_frequency / inverse_frequency.sum()
         self.drawn: list[Integers] | None = None
         self.drawn_round = -1
 
-    def chances(self, step: int) -> Chances | None:
+    def probabilities(self, step: int) -> Probabilities | None:
         """For the round that holds this step. None leaves it to the ordinary epochs."""
-        return self.by_rarity
+        return self.by_inverse_frequency
 
     def rows_at(self, step: int) -> Integers:
         number, place = divmod(step, self.round)
         if number != self.drawn_round:
             self.drawn_round, self.drawn = number, None
-            if (chances := self.chances(step)) is not None:
-                chance = np.random.default_rng([self.epochs.seed, step])
+            if (probabilities := self.probabilities(step)) is not None:
+                rng = np.random.default_rng([self.epochs.seed, step])
                 lengths = self.epochs.lengths
                 count = self.round * math.ceil(len(lengths) / self.epochs.per_epoch)
-                rows = chance.choice(len(lengths), count, p=chances)
-                batches = of_like_length(lengths[rows], self.round, chance, _WIDE_JITTER)
+                rows = rng.choice(len(lengths), count, p=probabilities)
+                batches = of_like_length(lengths[rows], self.round, rng, _WIDE_JITTER)
                 self.drawn = [rows[batch] for batch in batches]
         return self.epochs.rows_at(step) if self.drawn is None else self.drawn[place]
 
@@ -72,7 +72,9 @@ class SelfAdaptive(Oversampler):
         shares = copies @ shares / copies.sum(1, keepdim=True)
         self.visits[rows] = (self.visits[rows] + 1).clamp(max=HISTORY)
         self.belief[rows] = self.belief[rows].lerp(shares, 1 / self.visits[rows])
-        self.round_loss += self.learn.share * surprise(logits, self.truth[rows]).sum(1).mean()
+        self.round_loss += (
+            self.learn.share * cross_entropies(logits, self.truth[rows]).sum(1).mean()
+        )
 
     def uncertainty(self) -> Tensor:
         """The entropy of each row's recent predictions without the right ones, over ln K."""
@@ -81,7 +83,7 @@ class SelfAdaptive(Oversampler):
         entropy: Tensor = (torch.special.entr(self.belief) * (1 - right)).sum(1)
         return entropy / math.log(classes)
 
-    def chances(self, step: int) -> Chances | None:
+    def probabilities(self, step: int) -> Probabilities | None:
         loss = self.round_loss.item()
         settled = loss > QUICK_FALL * self.earlier_loss or 2 * step >= self.steps
         self.earlier_loss = loss or math.inf
@@ -94,5 +96,5 @@ class SelfAdaptive(Oversampler):
         pressure = HIGHEST_PRESSURE ** min(1, uncertainty[seen].mean() / self.first_entropy)
         by_doubt = pressure ** (np.where(seen, uncertainty / uncertainty.max(), 1) - 1)
         # A product, so that within a rare class too it is the uncertain rows that come back.
-        mixed = by_doubt * self.by_rarity**self.inequality
+        mixed = by_doubt * self.by_inverse_frequency**self.inequality
         return np.asarray(mixed / mixed.sum())

@@ -11,7 +11,10 @@ _TRACED_STEPS = 40
 
 @dataclass(frozen=True)
 class Schedule:
-    """Slanted triangular, discriminative rates over layer groups ordered from input to output."""
+    """Slanted triangular learning rates, discriminative fine-tuning and gradual unfreezing.
+
+    Layer groups are ordered from the input to the output.
+    """
 
     steps: int
     peak: float

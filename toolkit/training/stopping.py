@@ -8,8 +8,8 @@ import pandas as pd
 from fastai.callback.core import Callback, CancelFitException
 from torch import Tensor
 
+from toolkit.arrays import Integers
 from toolkit.data.labels import by_row, class_counts
-from toolkit.training.tokens import Integers
 from toolkit.training.weights import tensors_of
 
 HELD_OUT_EVERY = 7  # one row in so many of each class

@@ -1,4 +1,4 @@
-"""Fitting any classifier of token ids to its labels, under the user's guards."""
+"""Fitting any classifier of token ids to its labels, under the user's regularization."""
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -10,22 +10,23 @@ import torch
 from fastai.callback.core import Callback
 from torch import nn
 
+from toolkit.arrays import Integers
 from toolkit.data.labels import class_counts
 from toolkit.training.augment import augmented
 from toolkit.training.batching import Epochs, class_scores
 from toolkit.training.embedding_rows import only_rows_in_use
-from toolkit.training.guards import UNGUARDED, Guards
 from toolkit.training.loop import Adam, Batch, LayerGroups, fit
-from toolkit.training.losses import Loss, as_tensor, surprise
+from toolkit.training.losses import Loss, as_tensor, cross_entropies
+from toolkit.training.regularization import NO_REGULARIZATION, Regularization
 from toolkit.training.runtime import Runtime
 from toolkit.training.sampling import Oversampler, SelfAdaptive
 from toolkit.training.schedule import Schedule, Trace
 from toolkit.training.stopping import EarlyStopping, rows_to_hold_out
-from toolkit.training.tokens import Integers, Tokens
+from toolkit.training.tokens import Tokens
 
 
 @dataclass(frozen=True)
-class Lesson:
+class SupervisedTask:
     """What one classifier learns from, and under which conditions."""
 
     tokens: Tokens  # the texts; for subword sampling, then all of them again in other pieces
@@ -33,7 +34,7 @@ class Lesson:
     steps: int
     runtime: Runtime
     seed: int
-    guards: Guards = UNGUARDED
+    regularization: Regularization = NO_REGULARIZATION
     equal_priors: bool = False  # predict as if every class had as many rows
 
     @property
@@ -48,7 +49,7 @@ class Trained(NamedTuple):
 
 def train_classifier(
     model: nn.Module,
-    lesson: Lesson,
+    task: SupervisedTask,
     *,
     table: nn.Embedding | None,
     pad_id: int,
@@ -61,44 +62,46 @@ def train_classifier(
     callbacks: Sequence[Callback] = (),
 ) -> Trained:
     """`table` is the embedding that trains, if one does. It is cut down before `groups` runs."""
-    guards, runtime, labels = lesson.guards, lesson.runtime, lesson.labels
-    held_out = rows_to_hold_out(labels, lesson.seed) if guards.patience else np.arange(0)
+    regularization, runtime, labels = task.regularization, task.runtime, task.labels
+    held_out = rows_to_hold_out(labels, task.seed) if regularization.patience else np.arange(0)
     kept = np.setdiff1d(np.arange(len(labels)), held_out)
-    loss = Loss(labels[kept], guards.balance, smoothing, runtime.device)
-    if lesson.equal_priors and guards.balance == "plain":
+    loss = Loss(labels[kept], regularization.balance, smoothing, runtime.device)
+    if task.equal_priors and regularization.balance == "plain":
         loss.discount_priors()
-    epochs = Epochs(lesson.tokens.lengths[kept], batch_size, lesson.seed)
+    epochs = Epochs(task.tokens.lengths[kept], batch_size, task.seed)
     sampler: Oversampler | None = None
-    if guards.balance == "oversample":
-        sampler = Oversampler(epochs, labels[kept], lesson.steps)
-    elif guards.balance == "sab":
-        sampler = SelfAdaptive(epochs, labels[kept], lesson.steps, loss)
+    if regularization.balance == "oversample":
+        sampler = Oversampler(epochs, labels[kept], task.steps)
+    elif regularization.balance == "sab":
+        sampler = SelfAdaptive(epochs, labels[kept], task.steps, loss)
 
-    cut = only_rows_in_use(table, lesson.tokens, pad_id) if table else nullcontext(lesson.tokens)
+    cut = only_rows_in_use(table, task.tokens, pad_id) if table else nullcontext(task.tokens)
     with cut as tokens:
 
         def batch_at(step: int) -> Batch:
             rows = (sampler or epochs).rows_at(step)
-            texts = augmented(tokens, kept[rows], len(labels), guards, [lesson.seed, step])
+            texts = augmented(tokens, kept[rows], len(labels), regularization, [task.seed, step])
             return *texts.padded(np.arange(len(rows)), pad_id), torch.from_numpy(rows)
 
         def held_out_loss() -> float:
             texts, longest = tokens.take(held_out), int(tokens.lengths.max())
             logits = class_scores(model, texts, pad_id=pad_id, runtime=runtime, longest=longest)
-            return surprise(torch.from_numpy(logits), as_tensor(labels[held_out])).mean().item()
+            return (
+                cross_entropies(torch.from_numpy(logits), as_tensor(labels[held_out])).mean().item()
+            )
 
-        stopping = EarlyStopping(held_out_loss, guards.patience, lesson.steps)
+        stopping = EarlyStopping(held_out_loss, regularization.patience, task.steps)
         rates = fit(
             model,
             batch_at,
             loss,
             groups=groups(),
             schedule=schedule,
-            adam=Adam(betas, guards.weight_decay, l1=guards.l1),
+            adam=Adam(betas, regularization.weight_decay, l1=regularization.l1),
             runtime=runtime,
-            seed=lesson.seed,
+            seed=task.seed,
             description=description,
             callbacks=[*callbacks, *[sampler] * bool(sampler), *[stopping] * bool(len(held_out))],
             steps_ahead=sampler.round if sampler else None,
         )
-    return Trained(stopping.steps_taken or lesson.steps, rates)
+    return Trained(stopping.steps_taken or task.steps, rates)

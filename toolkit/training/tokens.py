@@ -8,10 +8,9 @@ from typing import Protocol, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-Integers = NDArray[np.integer]
+from toolkit.arrays import Integers
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Stage 2: the general language model learns the task's text, without labels."""
+"""Stage 2, the paper's target task LM fine-tuning: the task's text, without its labels."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -23,9 +23,9 @@ class Adaptation:
     passes: int = 6
     most_tokens: int = 3_000_000  # so that a huge pool does not stall a sweep
     peak: float = 1e-2
-    layer_decay: float = 2.6
+    layer_decay: float = 2.6  # discriminative fine-tuning
     betas: tuple[float, float] = (0.8, 0.99)
-    least_lanes: int = 16
+    least_batch_size: int = 16
     window: int = 48
     dropout: float = 0.3
     # What a short text is about, or how it feels, shows in all of its words.
@@ -83,17 +83,17 @@ def adapt(
     *,
     backward: bool = False,
 ) -> LanguageModel:
-    """A copy of `general`, trained on. Its facts say how many texts and tokens it read."""
+    """A copy of `general`, trained on. Its metadata says how many texts and tokens it read."""
     model = general.copy()
     tokens = settings.affordable(model.tokenizer, texts, seed)
     tokens = tokens.reversed() if backward else tokens
 
     # Little text gets small batches, or it would get hardly any steps.
-    lanes = min(64, max(settings.least_lanes, len(tokens.ids) // 4096))
-    stream = Stream(tokens, lanes=lanes, window=settings.window, seed=seed)
+    batch_size = min(64, max(settings.least_batch_size, len(tokens.ids) // 4096))
+    stream = Stream(tokens, batch_size=batch_size, window=settings.window, seed=seed)
     counts = tokens.counts(model.shape.vocabulary)
     objective = Objective(
-        model, counts, settings.context, lanes=stream.lanes, dropout=settings.dropout
+        model, counts, settings.context, batch_size=stream.batch_size, dropout=settings.dropout
     )
     budget = math.ceil(settings.most_tokens / stream.tokens_per_step)
     steps = min(settings.passes * stream.steps_per_pass, budget)
@@ -102,6 +102,6 @@ def adapt(
         trace = settings.run(
             objective, stream.batch_at, objective.loss, groups, steps, runtime, seed
         )
-    model.facts = {"texts_read": len(tokens) * bool(steps), "rates": trace}
-    model.facts["tokens_seen"] = steps * stream.tokens_per_step
+    model.metadata = {"texts_read": len(tokens) * bool(steps), "rates": trace}
+    model.metadata["tokens_seen"] = steps * stream.tokens_per_step
     return model

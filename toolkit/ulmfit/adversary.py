@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
-class Nudge(nn.Module):
-    """Stands after the embeddings. It passes them on unchanged unless an Adversary is at work."""
+class Perturbation(nn.Module):
+    """It passes the embeddings on unchanged, unless an Adversary is at work."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -15,6 +15,7 @@ class Nudge(nn.Module):
         self.seen: Tensor | None = None
 
     def forward(self, vectors: Tensor) -> Tensor:
+        """(batch, tokens, embedding) -> the same."""
         if self.shift is not None:
             return vectors + self.shift
         if self.training and vectors.requires_grad:
@@ -29,11 +30,11 @@ class Adversary(Callback):
     Each text moves by `strength` times the length of its embeddings. It starts when those thaw.
     """
 
-    def __init__(self, nudge: Nudge, strength: float) -> None:
-        self.nudge, self.strength = nudge, strength
+    def __init__(self, perturbation: Perturbation, strength: float) -> None:
+        self.perturbation, self.strength = perturbation, strength
 
     def after_backward(self) -> None:
-        vectors, self.nudge.seen = self.nudge.seen, None
+        vectors, self.perturbation.seen = self.perturbation.seen, None
         if vectors is None or vectors.grad is None or not self.strength:
             return
         _, lengths = self.learn.xb
@@ -42,10 +43,10 @@ class Adversary(Callback):
         # In fp16 the gradient can overflow. The step is then skipped, but a pass with NaN in it
         # would stay in batch norm's statistics.
         uphill = F.normalize(vectors.grad.flatten(1), eps=1e-20).nan_to_num(0, 0, 0)
-        self.nudge.shift = reach * uphill.view_as(vectors)
+        self.perturbation.shift = reach * uphill.view_as(vectors)
         # The Learner has just set this seed, so it repeats the first pass's dropout.
         torch.manual_seed(torch.initial_seed())
         try:
             self.learn.add_gradients()
         finally:
-            self.nudge.shift = None
+            self.perturbation.shift = None

@@ -9,7 +9,7 @@ from torch import nn
 from toolkit.errors import InputError
 from toolkit.storage import read_json
 from toolkit.training.runtime import Runtime
-from toolkit.training.supervised import Lesson
+from toolkit.training.supervised import SupervisedTask
 from toolkit.training.tokens import Tokenizing
 from toolkit.ulmfit.fastai_weights import fastai_files, load_fastai
 from toolkit.ulmfit.language_model import CONFIG
@@ -26,7 +26,7 @@ class Backbone(Protocol):
     def tokenizer(self) -> Tokenizing: ...
 
     @property
-    def facts(self) -> dict[str, Any]:
+    def metadata(self) -> dict[str, Any]:
         """After stage 2: `texts_read`, and its `rates`."""
 
     def check(self, texts: Sequence[str], name: str) -> Sequence[str]:
@@ -38,7 +38,7 @@ class Backbone(Protocol):
     def adapt(self, texts: Sequence[str], stages: Stages, runtime: Runtime, seed: int) -> Self:
         """Stage 2, on a copy."""
 
-    def fine_tune(self, lesson: Lesson, stages: Stages) -> Tuned:
+    def fine_tune(self, task: SupervisedTask, stages: Stages) -> Tuned:
         """Stage 3, on a copy."""
 
     def perplexity(self, texts: Sequence[str], runtime: Runtime, pieces: Tokenizing) -> float:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from toolkit.training.tokens import flipped
-from toolkit.ulmfit.adversary import Nudge
+from toolkit.ulmfit.adversary import Perturbation
 from toolkit.ulmfit.encoder import Encoder
 
 CHUNK = 70  # tokens read at once
@@ -55,23 +55,24 @@ class Pooling(nn.Module):
 class TextClassifier(Pooling):
     def __init__(self, encoder: Encoder, classes: int, head: Head) -> None:
         super().__init__(encoder.emb_sz, classes, head)
-        self.encoder, self.nudge = encoder, Nudge()
+        self.encoder, self.perturbation = encoder, Perturbation()
 
     def layer_groups(self) -> list[list[nn.Parameter]]:
         return [*self.encoder.layer_groups(), *super().layer_groups()]
 
     def forward(self, ids: Tensor, lengths: Tensor, chunk: int | None = CHUNK) -> Tensor:
+        """ids: (batch, tokens); lengths: (batch,) -> logits: (batch, classes)."""
         if self.training:
             ids, lengths = ids[:, :LONGEST_IN_TRAINING], lengths.clamp(max=LONGEST_IN_TRAINING)
         return self.classify(self.pool(ids, lengths, chunk))
 
     def pool(self, ids: Tensor, lengths: Tensor, chunk: int | None = CHUNK) -> tuple[Tensor, ...]:
-        """The parts that `Head.pooling` weighs.
+        """Concat pooling: the parts that `Head.pooling` weighs, each (batch, embedding).
 
-        Texts are padded on the right and read in chunks, with the state carried over.
+        Texts are read in chunks with the state carried over, which is the paper's BPT3C.
         """
         encoder = self.encoder
-        vectors = encoder.drop_words(ids, self.nudge(encoder.embed(ids)))
+        vectors = encoder.drop_words(ids, self.perturbation(encoder.embed(ids)))
         remaining = (lengths[:, None] - torch.arange(ids.shape[1], device=ids.device))[..., None]
         (piece, left), *rest = zip(
             *(whole.split(chunk, 1) if chunk else [whole] for whole in (vectors, remaining)),
@@ -99,11 +100,14 @@ class TextClassifier(Pooling):
 
 
 class TwoWay(nn.Module):
+    """The paper's bidirectional model: the mean of a forward and a backward classifier."""
+
     def __init__(self, ahead: TextClassifier, back: TextClassifier) -> None:
         super().__init__()
         self.ahead, self.back = ahead, back
 
     def forward(self, ids: Tensor, lengths: Tensor, chunk: int | None = CHUNK) -> Tensor:
+        """ids: (batch, tokens); lengths: (batch,) -> logits: (batch, classes)."""
         ahead: Tensor = self.ahead(ids, lengths, chunk)
         back: Tensor = self.back(flipped(ids, lengths, keep=1), lengths, chunk)
         return (ahead + back) / 2

@@ -10,9 +10,10 @@ import numpy as np
 from safetensors.numpy import load_file, save
 
 from toolkit import progress
+from toolkit.arrays import Integers
 from toolkit.data.corpus import read_lines
 from toolkit.storage import atomic, write_bytes
-from toolkit.training.tokens import Integers, Tokens
+from toolkit.training.tokens import Tokens
 from toolkit.ulmfit.language_model import PIECES
 from toolkit.ulmfit.tokenizer import Tokenizer
 
@@ -29,8 +30,8 @@ def prepare_corpus(
     kept = len(line_lengths) - min(MOST_HELD_OUT_LINES, math.ceil(len(line_lengths) / 50))
     if not (work / PIECES).exists():
         progress.say(f"Learning up to {vocab:,} pieces from {kept:,} lines")
-        share, chance = TOKENIZER_CHARACTERS / line_lengths[:kept].sum(), random.Random(seed)
-        sample = (line for line in islice(read_lines(paths), kept) if chance.random() < share)
+        share, rng = TOKENIZER_CHARACTERS / line_lengths[:kept].sum(), random.Random(seed)
+        sample = (line for line in islice(read_lines(paths), kept) if rng.random() < share)
         write_bytes(work / PIECES, Tokenizer.train(sample, vocab).serialized)
     if (work / _INDEX).exists():
         return

@@ -32,6 +32,7 @@ class QuickWeightDropout(WeightDropout):
         super().__init__(layer.module, layer.weight_p)
 
     def forward(self, inputs: Tensor, state: tuple[Tensor, Tensor] | None) -> Any:
+        """(batch, tokens, input width) -> (batch, tokens, hidden), and the state after them."""
         dropped = quick_dropout(self.weight_hh_l0_raw, self.weight_p, self.training)
         # A view, or the LSTM would take the raw weights for a parameter of its own.
         self.module.weight_hh_l0 = dropped.view_as(dropped)

@@ -1,4 +1,4 @@
-"""Stage 3: a classifier from the task's language model and a few labels."""
+"""Stage 3, the paper's target task classifier fine-tuning."""
 
 from dataclasses import dataclass, field
 
@@ -9,7 +9,7 @@ from torch import nn
 from toolkit.training.batching import steps_per_epoch, training_steps
 from toolkit.training.embedding_rows import rows_in_use
 from toolkit.training.schedule import Schedule
-from toolkit.training.supervised import Lesson, Trained, train_classifier
+from toolkit.training.supervised import SupervisedTask, Trained, train_classifier
 from toolkit.ulmfit.adversary import Adversary
 from toolkit.ulmfit.classifier import Head, Pooling, TextClassifier
 from toolkit.ulmfit.language_model import LanguageModel
@@ -28,7 +28,7 @@ class FineTuning:
     encoder_rate: float = 1.0  # a further factor for every group but the head
     slanted: bool = True  # or else a constant rate
     frozen: bool = False  # only the head trains
-    # The share of the steps after which every group trains. None thaws one group an epoch.
+    # Gradual unfreezing ends at this share of the steps. None thaws one group an epoch.
     thawing: float | None = 0.3
     dropout: float = 0.4
     label_smoothing: float = 0.1
@@ -58,15 +58,20 @@ class FineTuning:
         )
 
     def run(
-        self, model: Pooling, lesson: Lesson, table: nn.Embedding, pad_id: int, *callbacks: Callback
+        self,
+        model: Pooling,
+        task: SupervisedTask,
+        table: nn.Embedding,
+        pad_id: int,
+        *callbacks: Callback,
     ) -> Trained:
         return train_classifier(
             model,
-            lesson,
+            task,
             table=table,
             pad_id=pad_id,
             groups=model.layer_groups,
-            schedule=self.schedule(len(lesson.labels), lesson.steps, len(model.layer_groups())),
+            schedule=self.schedule(len(task.labels), task.steps, len(model.layer_groups())),
             batch_size=self.batch_size,
             betas=(0.7, 0.99),
             smoothing=self.label_smoothing,
@@ -76,13 +81,13 @@ class FineTuning:
 
 
 def fine_tune(
-    language_model: LanguageModel, lesson: Lesson, settings: FineTuning
+    language_model: LanguageModel, task: SupervisedTask, settings: FineTuning
 ) -> tuple[TextClassifier, Trained]:
     encoder, tokenizer = language_model.copy().encoder, language_model.tokenizer
     encoder.set_dropout(settings.dropout)
-    torch.manual_seed(lesson.seed)
-    model = TextClassifier(encoder, lesson.classes, settings.head)
-    adversary = Adversary(model.nudge, settings.adversary * settings.trust(len(lesson.labels)))
-    with shared_spelling(encoder, tokenizer, settings.spelling, rows_in_use(lesson.tokens, PAD)):
-        trained = settings.run(model, lesson, encoder.encoder, PAD, adversary)
+    torch.manual_seed(task.seed)
+    model = TextClassifier(encoder, task.classes, settings.head)
+    adversary = Adversary(model.perturbation, settings.adversary * settings.trust(len(task.labels)))
+    with shared_spelling(encoder, tokenizer, settings.spelling, rows_in_use(task.tokens, PAD)):
+        trained = settings.run(model, task, encoder.encoder, PAD, adversary)
     return model, trained

@@ -23,15 +23,15 @@ from toolkit.training.batching import Epochs
 from toolkit.training.embedding_rows import only_rows_in_use, rows_in_use
 from toolkit.training.loop import Batch
 from toolkit.training.runtime import Runtime
-from toolkit.training.supervised import Lesson
+from toolkit.training.supervised import SupervisedTask
 from toolkit.training.tokens import Tokenizing, Tokens
 from toolkit.training.weights import distance, parameters_by_part
 from toolkit.ulmfit.hub_classifier import HubClassifier, layer_groups
-from toolkit.ulmfit.hub_objective import IGNORED, Guesser, questions, token_loss
+from toolkit.ulmfit.hub_objective import IGNORED, TokenPredictor, language_batch, token_loss
 from toolkit.ulmfit.saved import save_network
 from toolkit.ulmfit.stages import Stages, Tuned
 
-_FACTS, _WEIGHTS = "stage_2.json", "model.safetensors"
+_METADATA, _WEIGHTS = "stage_2.json", "model.safetensors"
 _TOKENS_A_STEP = 1024
 _FULL_RATE_WIDTH = 128  # wider models train at the rate of an LSTM over the square of the ratio
 
@@ -42,16 +42,16 @@ class HubBackbone:
     tokenizer: AnyTokenizer
     mask_id: int | None  # None for a causal model
     files: list[Path] = field(default_factory=list)
-    facts: dict[str, Any] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def load(cls, name: str) -> Self:
         folder = model_folder(name)
         with loading(name, "a language model"):
-            config, facts = load_config(folder), {}
-            if (folder / _FACTS).exists():
-                facts = read_json(folder / _FACTS)
-                if facts.pop("checksum") != digest_files(folder / _WEIGHTS):
+            config, metadata = load_config(folder), {}
+            if (folder / _METADATA).exists():
+                metadata = read_json(folder / _METADATA)
+                if metadata.pop("checksum") != digest_files(folder / _WEIGHTS):
                     raise InputError("its weights have changed")
             masked = type(config) in MODEL_FOR_MASKED_LM_MAPPING
             masked &= not getattr(config, "is_decoder", False)
@@ -65,13 +65,15 @@ class HubBackbone:
             network.config.use_cache = False
             cheapen_dropout(network)
             mask_id = tokenizer.mask_id if masked else None
-            return cls(network, tokenizer, mask_id, model_files(folder), facts)
+            return cls(network, tokenizer, mask_id, model_files(folder), metadata)
 
     def save(self, folder: Path) -> None:
         """The config goes last and marks a whole folder."""
         weights = {name: w.detach().half() for name, w in self.network.named_parameters()}
         write_bytes(folder / _WEIGHTS, save(weights, {"format": "pt"}))
-        write_json(folder / _FACTS, self.facts | {"checksum": digest_files(folder / _WEIGHTS)})
+        write_json(
+            folder / _METADATA, self.metadata | {"checksum": digest_files(folder / _WEIGHTS)}
+        )
         self._save_tokenizer_and_config(folder)
 
     def save_classifier(self, folder: Path, network: nn.Module) -> None:
@@ -111,23 +113,23 @@ class HubBackbone:
         marked = Tokens(np.append(tokens.ids, self.mask_id or 0), np.append(tokens.lengths, 1))
         table, output = network.get_input_embeddings(), network.get_output_embeddings()
         tied = table.weight is output.weight
-        guesser = Guesser(network, torch.from_numpy(rows_in_use(marked, pad_id)), tied)
+        predictor = TokenPredictor(network, torch.from_numpy(rows_in_use(marked, pad_id)), tied)
         with only_rows_in_use(table, marked, pad_id) as renumbered:
             mask_id = None if self.mask_id is None else int(renumbered.ids[-1])
 
             def batch_at(step: int) -> Batch:
-                chance = np.random.default_rng([seed, step])
-                return questions(renumbered.take(epochs.rows_at(step)), pad_id, mask_id, chance)
+                rng = np.random.default_rng([seed, step])
+                return language_batch(renumbered.take(epochs.rows_at(step)), pad_id, mask_id, rng)
 
             groups = layer_groups(network.base_model)
             taken = {id(w) for w in [*network.base_model.parameters(), *output.parameters()]}
             groups[-1] += [weight for weight in network.parameters() if id(weight) not in taken]
             steps = settings.passes * epochs.per_epoch
-            rates = settings.run(guesser, batch_at, token_loss, groups, steps, runtime, seed)
+            rates = settings.run(predictor, batch_at, token_loss, groups, steps, runtime, seed)
         if tied:
             output.weight = table.weight
-        facts = {"texts_read": len(tokens) * bool(steps), "rates": rates}
-        return replace(self, network=network, files=[], facts=facts)
+        metadata = {"texts_read": len(tokens) * bool(steps), "rates": rates}
+        return replace(self, network=network, files=[], metadata=metadata)
 
     def check(self, texts: Sequence[str], name: str) -> Sequence[str]:
         check_legible(self.tokenizer, texts, name)
@@ -137,26 +139,26 @@ class HubBackbone:
     def pad_id(self) -> int:
         return self.tokenizer.pad_id
 
-    def fine_tune(self, lesson: Lesson, stages: Stages) -> Tuned:
+    def fine_tune(self, task: SupervisedTask, stages: Stages) -> Tuned:
         settings, body = stages.stage_3, copy.deepcopy(self.network.base_model)
-        torch.manual_seed(lesson.seed)
-        model = HubClassifier(body, lesson.classes, settings.head)
-        recompute_if_long(body, int(lesson.tokens.lengths.max()) * settings.batch_size)
-        trained = settings.run(model, lesson, body.get_input_embeddings(), self.pad_id)
+        torch.manual_seed(task.seed)
+        model = HubClassifier(body, task.classes, settings.head)
+        recompute_if_long(body, int(task.tokens.lengths.max()) * settings.batch_size)
+        trained = settings.run(model, task, body.get_input_embeddings(), self.pad_id)
         return Tuned(model, trained, distance(self.network.base_model, body))
 
     @torch.no_grad()
     def perplexity(self, texts: Sequence[str], runtime: Runtime, pieces: Tokenizing) -> float:
         """For a masked model, that of the masked tokens."""
-        tokens, chance = self.tokenizer.encode(texts), np.random.default_rng(0)
-        guesser = Guesser(self.network, slice(None), tied=False).to(runtime.device).eval()
+        tokens, rng = self.tokenizer.encode(texts), np.random.default_rng(0)
+        predictor = TokenPredictor(self.network, slice(None), tied=False).to(runtime.device).eval()
         total = count = 0.0
         for rows in np.array_split(np.argsort(tokens.lengths), math.ceil(len(tokens) / 8)):
-            batch = questions(tokens.take(rows), self.pad_id, self.mask_id, chance)
+            batch = language_batch(tokens.take(rows), self.pad_id, self.mask_id, rng)
             *inputs, targets = (part.to(runtime.device) for part in batch)
             with runtime.autocast():
                 asked = int((targets != IGNORED).sum())
-                total += asked * token_loss(guesser(*inputs), targets).item()
+                total += asked * token_loss(predictor(*inputs), targets).item()
             count += asked
         self.network.cpu()
         return math.exp(total / max(1, count))

@@ -24,6 +24,7 @@ class HubClassifier(Pooling):
             body.pooler = None
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
+        """ids: (batch, tokens); lengths: (batch,) -> logits: (batch, classes)."""
         mask = attention_mask(self.body, ids, lengths)
         states = self.body(input_ids=ids, attention_mask=mask).last_hidden_state
         remaining = lengths[:, None] - torch.arange(ids.shape[1], device=ids.device)

@@ -16,8 +16,8 @@ MASKED_SHARE = 0.15
 IGNORED = -100
 
 
-def questions(
-    texts: Tokens, pad_id: int, mask_id: int | None, chance: np.random.Generator
+def language_batch(
+    texts: Tokens, pad_id: int, mask_id: int | None, rng: np.random.Generator
 ) -> Batch:
     """The ids, their lengths, the places to predict from, and the right tokens."""
     ids, lengths = texts.padded(np.arange(len(texts)), pad_id)
@@ -29,17 +29,17 @@ def questions(
     # BERT's recipe, between the markers: of the chosen, 80% are masked and 10% replaced.
     inner = (places > 0) & (places < lengths[:, None] - 1)
     counts = ((lengths - 2) * MASKED_SHARE).round().clamp(min=1).minimum(lengths - 2)
-    luck = torch.from_numpy(chance.random(ids.shape)) + ~inner
-    places = luck.argsort(1)[:, : max(1, math.ceil(MASKED_SHARE * ids.shape[1]))]
+    order = torch.from_numpy(rng.random(ids.shape)) + ~inner
+    places = order.argsort(1)[:, : max(1, math.ceil(MASKED_SHARE * ids.shape[1]))]
     chosen, right = torch.arange(places.shape[1]) < counts[:, None], ids.gather(1, places)
-    fate = torch.from_numpy(chance.random(places.shape))
-    stranger = torch.from_numpy(chance.choice(texts.ids, places.shape)).long()
-    shown = torch.where(fate < 0.8, mask_id, torch.where(fate < 0.9, stranger, right))
+    action = torch.from_numpy(rng.random(places.shape))
+    random_ids = torch.from_numpy(rng.choice(texts.ids, places.shape)).long()
+    shown = torch.where(action < 0.8, mask_id, torch.where(action < 0.9, random_ids, right))
     ids = ids.scatter(1, places, shown.where(chosen, right))
     return ids, lengths, places, right.masked_fill(~chosen, IGNORED)
 
 
-class Guesser(nn.Module):
+class TokenPredictor(nn.Module):
     """Scores the chosen places alone. With `rows`, it scores only those of the vocabulary."""
 
     def __init__(self, network: Any, rows: Tensor | slice, tied: bool) -> None:
@@ -50,6 +50,7 @@ class Guesser(nn.Module):
         self.register_buffer("bias", None if output.bias is None else output.bias.detach()[rows])
 
     def forward(self, ids: Tensor, lengths: Tensor, places: Tensor) -> Tensor:
+        """ids: (batch, tokens); places: (batch, asked) -> logits: (batch, asked, vocabulary)."""
         seen = []
 
         def intercept(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:

@@ -17,7 +17,6 @@ from toolkit.ulmfit.tokenizer import UNKNOWN, Tokenizer
 from toolkit.ulmfit.words import Words
 
 FORMAT = 1
-BUNDLED = Path(__file__).with_name("korean")
 CONFIG, WEIGHTS, PIECES = "config.json", "model.safetensors", Tokenizer.FILE
 _NOT_WHOLE = (OSError, KeyError, TypeError, AttributeError, RuntimeError, SafetensorError)
 
@@ -41,7 +40,7 @@ class LanguageModel(nn.Module):
     def __init__(self, tokenizer: Tokenizer | Words, shape: Shape) -> None:
         super().__init__()
         self.tokenizer, self.shape = tokenizer, shape
-        self.facts: dict[str, Any] = {}  # how it was trained, kept in config.json
+        self.metadata: dict[str, Any] = {}  # how it was trained, kept in config.json
         self.checksum: str | None = None  # of the files that it was loaded from
         self.encoder = new_encoder(shape)
         self.next_bias = nn.Parameter(torch.zeros(shape.vocabulary))
@@ -102,14 +101,14 @@ class LanguageModel(nn.Module):
         checksum = digest_files(folder / WEIGHTS, folder / self.tokenizer.FILE)
         write_json(
             folder / CONFIG,
-            {"format": FORMAT, "shape": asdict(self.shape), **self.facts, "checksum": checksum},
+            {"format": FORMAT, "shape": asdict(self.shape), **self.metadata, "checksum": checksum},
         )
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         try:
             config = read_json(folder / CONFIG)
-            check_format(config.pop("format"), FORMAT, folder)
+            check_format(config.pop("format"), FORMAT, FORMAT, folder)
             checksum, tokenizer = config.pop("checksum", None), load_tokenizer(folder)
             if checksum and checksum != digest_files(folder / WEIGHTS, folder / tokenizer.FILE):
                 raise OSError("the files have changed")
@@ -120,5 +119,5 @@ class LanguageModel(nn.Module):
                 f"{folder} is not a whole language model. Name a folder that "
                 "`toolkit pretrain` has finished."
             ) from error
-        model.facts, model.checksum = config, checksum
+        model.metadata, model.checksum = config, checksum
         return model.eval()

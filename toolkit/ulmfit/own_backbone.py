@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from toolkit.training.runtime import Runtime
-from toolkit.training.supervised import Lesson
+from toolkit.training.supervised import SupervisedTask
 from toolkit.training.tokens import Tokenizing
 from toolkit.training.weights import distance, parameters_by_part
 from toolkit.ulmfit.adapt import adapt
@@ -34,14 +34,14 @@ class OwnBackbone:
     @classmethod
     def load(cls, folder: Path) -> Self:
         models = [LanguageModel.load(folder)]
-        if models[0].facts.get(_BACKWARD):
+        if models[0].metadata.get(_BACKWARD):
             models.append(LanguageModel.load(folder / _BACKWARD))
         return cls(models, [folder / name for name in (CONFIG, WEIGHTS, models[0].tokenizer.FILE)])
 
     def save(self, folder: Path) -> None:
         for model in self.models[1:]:
             model.save(folder / _BACKWARD)
-            self.facts[_BACKWARD] = True
+            self.metadata[_BACKWARD] = True
         self.models[0].save(folder)
 
     @property
@@ -49,8 +49,8 @@ class OwnBackbone:
         return self.models[0].tokenizer
 
     @property
-    def facts(self) -> dict[str, Any]:
-        return self.models[0].facts
+    def metadata(self) -> dict[str, Any]:
+        return self.models[0].metadata
 
     def check(self, texts: Sequence[str], name: str) -> Sequence[str]:
         return ()  # it reads bytes, or else takes the task's own words
@@ -73,11 +73,11 @@ class OwnBackbone:
             ]
         )
 
-    def fine_tune(self, lesson: Lesson, stages: Stages) -> Tuned:
+    def fine_tune(self, task: SupervisedTask, stages: Stages) -> Tuned:
         networks, moved = [], 0.0
         for backward, model in enumerate(self.models):
-            tokens = lesson.tokens.reversed() if backward else lesson.tokens
-            network, trained = fine_tune(model, replace(lesson, tokens=tokens), stages.stage_3)
+            tokens = task.tokens.reversed() if backward else task.tokens
+            network, trained = fine_tune(model, replace(task, tokens=tokens), stages.stage_3)
             networks.append(network)
             moved = math.hypot(moved, distance(model.encoder, network.encoder))
         return Tuned(TwoWay(*networks) if networks[1:] else network, trained, moved)

@@ -15,10 +15,12 @@ from toolkit.ulmfit.stream import Stream
 def perplexity(model: LanguageModel, tokens: Tokens, runtime: Runtime) -> float:
     """Per piece, over the texts joined in a fixed order, with the end of each text as a piece."""
     model.to(runtime.device).eval()
-    stream = Stream(tokens, lanes=16, window=32, seed=0)
-    state = model.encoder.blank_state(stream.lanes)
+    stream = Stream(tokens, batch_size=16, window=32, seed=0)
+    state = model.encoder.blank_state(stream.batch_size)
     # Made up front: small results kept between the large score matrices fragment the heap.
-    losses = torch.empty(stream.lanes, stream.steps_per_pass, stream.window, device=runtime.device)
+    losses = torch.empty(
+        stream.batch_size, stream.steps_per_pass, stream.window, device=runtime.device
+    )
     with runtime.autocast():
         for step in range(stream.steps_per_pass):
             ids, _, targets = (part.to(runtime.device) for part in stream.batch_at(step))
@@ -26,5 +28,5 @@ def perplexity(model: LanguageModel, tokens: Tokens, runtime: Runtime) -> float:
             scores = F.linear(states.flatten(0, 1), model.table, model.next_bias)
             loss = F.cross_entropy(scores, targets.flatten(), reduction="none")
             losses[:, step] = loss.view_as(ids)
-    # The last lane runs on into the start of the ring, which the first has already scored.
+    # The last row runs on into the start of the ring, which the first has already scored.
     return math.exp(losses.flatten()[: len(tokens.ids)].mean().item())

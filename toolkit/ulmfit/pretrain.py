@@ -1,4 +1,4 @@
-"""Stage 1: a tokenizer and a general language model from plain text."""
+"""Stage 1, the paper's general-domain LM pretraining, with a tokenizer for the corpus."""
 
 import math
 import shutil
@@ -14,13 +14,14 @@ from toolkit import progress
 from toolkit.data.corpus import read_lines
 from toolkit.encoders.folder import true_name
 from toolkit.errors import InputError
+from toolkit.options import Pretraining
 from toolkit.storage import claim_folder, digest_files, read_json, write_json
 from toolkit.training.checkpoint import Checkpoint
 from toolkit.training.loop import Adam, Batch, fit
 from toolkit.training.runtime import Runtime, select_runtime
 from toolkit.training.schedule import Schedule
-from toolkit.training.team import ALONE, Team, joining_team
 from toolkit.training.tokens import Tokens
+from toolkit.training.world import SINGLE_PROCESS, World, distributed_world
 from toolkit.ulmfit.corpus import open_corpus, prepare_corpus
 from toolkit.ulmfit.distillation import Spans, label_spans
 from toolkit.ulmfit.encoder import Shape
@@ -32,114 +33,55 @@ from toolkit.ulmfit.stream import Stream
 
 SETTINGS, WORK = "pretrain.json", "checkpoint"
 _PEAKS = {"lstm": 5e-3, "transformer": 3e-3}
-_RANGES = {
-    "vocab": (300, 500_000),
-    "embedding": (1, 8192),
-    "hidden": (1, 8192),
-    "layers": (1, 16),
-    "tokens": (1, 10**13),
-    "batch_size": (1, 65_536),
-    "seed": (0, 2**32 - 1),
-}
 
 
-def pretrain(
-    corpus: str | Path | Sequence[str | Path],
-    out: str | Path,
-    *,
-    tokens: int | None = None,
-    vocab: int = 32_000,
-    embedding: int = 256,
-    hidden: int = 512,
-    layers: int = 2,
-    architecture: str = "lstm",
-    batch_size: int = 64,
-    teacher: str | Path | None = None,
-    spelling: float = 0.0,
-    lm: str | Path | None = None,
-    seed: int = 0,
-    device: str = "auto",
-) -> dict[str, Any]:
-    """Train on `tokens` tokens (default: one pass) and return the model's config.
-
-    The corpus holds a paragraph a line. Its last lines are held out for the perplexity.
-    The same call again resumes from the last checkpoint. Under torchrun, the processes share
-    the work and must all see `out`.
-    """
-    files = [corpus] if isinstance(corpus, str | Path) else corpus
-    paths, out = [Path(file).expanduser() for file in files], Path(out).expanduser()
-    shape = {"vocab": vocab, "embedding": embedding, "hidden": hidden, "layers": layers}
-    for name, value in {**shape, "tokens": tokens, "batch_size": batch_size, "seed": seed}.items():
-        low, high = _RANGES[name]
-        if value is not None and not low <= value <= high:
-            raise InputError(f"--{name} is {value}. Give a number from {low:,} to {high:,}.")
-    if architecture not in _PEAKS:
-        raise InputError(f"--architecture cannot be {architecture!r}. Choose lstm or transformer.")
-    runtime = select_runtime(device)
-    work, start = out / WORK, LanguageModel.load(Path(lm).expanduser()) if lm else None
-    with joining_team(runtime) as team, ExitStack() as held:
-        if team.leads:
+def pretrain_into(out: Path, paths: Sequence[Path], options: Pretraining) -> dict[str, Any]:
+    """Returns the model's config. The corpus's last lines are held out for the perplexity."""
+    runtime, work, seed = select_runtime(options.device), out / WORK, options.seed
+    start = LanguageModel.load(Path(options.lm)) if options.lm else None
+    with distributed_world(runtime) as world, ExitStack() as held:
+        if world.is_main:
             line_lengths = np.fromiter(map(len, read_lines(paths)), np.int64)
             if len(line_lengths) < 2:
                 raise InputError("The corpus has fewer than two lines. Give it a paragraph a line.")
             held.enter_context(claim_folder(out, SETTINGS, "corpus"))
-            settings: dict[str, Any] = {
-                "corpus": digest_files(*paths),
-                "tokens": tokens,
-                **shape,
-                "seed": seed,
-            }
-            settings |= {"batch_size": batch_size, "teacher": teacher and true_name(str(teacher))}
-            settings |= {"spelling": spelling, "lm": start.checksum if start else None}
-            _record_settings(out, settings | {"processes": team.size, "architecture": architecture})
+            settings = {"corpus": digest_files(*paths), **options.model_dump(exclude={"device"})}
+            settings["teacher"] = options.teacher and true_name(options.teacher)
+            _record_settings(
+                out, settings | {"processes": world.size, "lm": start and start.checksum}
+            )
             if not (out / CONFIG).exists():
-                prepare_corpus(paths, line_lengths, work, vocab, seed)
-                if teacher:
+                prepare_corpus(paths, line_lengths, work, options.vocab, seed)
+                if options.teacher:
                     tokenizer, training, _ = open_corpus(work)
-                    length = tokens or len(training.ids)
-                    label_spans(str(teacher), training, tokenizer, length, work, runtime, seed)
+                    tokens = options.tokens or len(training.ids)
+                    label_spans(options.teacher, training, tokenizer, tokens, work, runtime, seed)
 
         # The others wait here, and learn from the first process whether there is work left.
-        if team.any(team.leads and not (out / CONFIG).exists()):
+        if world.any(world.is_main and not (out / CONFIG).exists()):
             tokenizer, training, held_out = open_corpus(work)
             torch.manual_seed(seed)
-            size = Shape(len(tokenizer), embedding, hidden, layers, architecture)
-            model = start.with_pieces(tokenizer) if start else LanguageModel(tokenizer, size)
-            length = tokens or len(training.ids)
-            seen = train_general(
-                model,
-                training,
-                length,
-                work,
-                runtime,
-                seed,
-                team,
-                batch_size,
-                Spans.load(work, model.table, runtime) if teacher else None,
-                spelling,
-            )
-            if team.leads:
-                model.facts = {
+            sizes = options.embedding, options.hidden, options.layers
+            shape = Shape(len(tokenizer), *sizes, options.architecture)
+            model = start.with_pieces(tokenizer) if start else LanguageModel(tokenizer, shape)
+            seen = train_general(model, training, options, work, runtime, world)
+            if world.is_main:
+                model.metadata = {
                     "corpus_tokens": len(training.ids),
                     "tokens_seen": seen,
                     "held_out_tokens": len(held_out.ids),
                     "perplexity": perplexity(model, held_out, runtime),
                 }
                 model.save(out)
-        if team.leads:
+        if world.is_main:
             shutil.rmtree(work, ignore_errors=True)
-        return dict(team.gather(read_json(out / CONFIG) if team.leads else None)[0])
+        return dict(world.gather(read_json(out / CONFIG) if world.is_main else None)[0])
 
 
 def _record_settings(out: Path, settings: dict[str, Any]) -> None:
     # Until there is a tokenizer or a model there is nothing to mix up, so a retry may differ.
     if (out / WORK / PIECES).exists() or (out / CONFIG).exists():
-        recorded = {
-            "processes": 1,
-            "architecture": "lstm",
-            "batch_size": 64,
-            "spelling": 0,
-        } | read_json(out / SETTINGS)
+        recorded = {"processes": 1, **Pretraining().model_dump(), **read_json(out / SETTINGS)}
         if changed := [name for name, value in settings.items() if recorded.get(name) != value]:
             raise InputError(
                 f"{out} was trained with a different {' and '.join(changed)} setting. "
@@ -151,35 +93,30 @@ def _record_settings(out: Path, settings: dict[str, Any]) -> None:
 def train_general(
     model: LanguageModel,
     training: Tokens,
-    tokens: int,
+    options: Pretraining,
     work: Path,
     runtime: Runtime,
-    seed: int,
-    team: Team = ALONE,
-    batch_size: int = 64,
-    spans: Spans | None = None,
-    spelling: float = 0.0,
+    world: World = SINGLE_PROCESS,
 ) -> int:
     """Return the number of tokens seen."""
-    stream = Stream(training, lanes=batch_size, window=64, seed=seed, team=team)
+    tokens, seed = options.tokens or len(training.ids), options.seed
+    stream = Stream(training, batch_size=options.batch_size, window=64, seed=seed, world=world)
+    spans = Spans.load(work, model.table, runtime) if options.teacher else None
     counts = training.counts(model.shape.vocabulary)
     # Starting from the piece frequencies saves the first few hundred steps.
     model.next_bias.detach().copy_(((counts + 0.1) / counts.sum()).log())
     # Dropout only slows a model that sees each text once or twice.
     dropout = min(1.0, 0.05 * tokens / len(training.ids))
-    objective = Objective(model, counts, Context(), lanes=stream.lanes, dropout=dropout)
+    objective = Objective(model, counts, Context(), batch_size=stream.batch_size, dropout=dropout)
     peak = _PEAKS[model.shape.architecture]
     schedule = Schedule(math.ceil(tokens / stream.tokens_per_step), peak, rise=0.02)
 
     def batch_at(step: int) -> Batch:
         *inputs, targets = stream.batch_at(step)
-        return (
-            *inputs,
-            *(spans.batch(targets.numel() // 2, [seed, step, team.rank]) if spans else ()),
-            targets,
-        )
+        taught = spans.batch(targets.numel() // 2, [seed, step, world.rank]) if spans else ()
+        return *inputs, *taught, targets
 
-    with shared_spelling(model.encoder, model.tokenizer, spelling):
+    with shared_spelling(model.encoder, model.tokenizer, options.spelling):
         checkpoint = Checkpoint(work / "state.safetensors", objective)
         progress.say(
             f"Stage 1 on {runtime.description}: {len(training.ids):,} tokens in the corpus, "
@@ -197,6 +134,6 @@ def train_general(
             description="Stage 1",
             first_step=checkpoint.first_step,
             callbacks=[checkpoint],
-            team=team,
+            world=world,
         )
     return schedule.steps * stream.tokens_per_step

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from toolkit.training.tokens import Integers
+from toolkit.arrays import Integers
 from toolkit.ulmfit.encoder import Encoder
 from toolkit.ulmfit.tokenizer import Tokenizer
 from toolkit.ulmfit.words import Words
@@ -44,7 +44,7 @@ class Spelling(nn.Module):
         self.vectors = nn.Parameter(torch.zeros(max(1, len(used)), width))
 
     def forward(self, ids: Tensor) -> Tensor:
-        """`ids` count within `rows`."""
+        """ids: any shape, counted within `rows` -> (..., embedding)."""
         return self.of(self.get_buffer("rows")[ids.flatten()]).view(*ids.shape, -1)
 
     def of(self, pieces: Tensor | slice) -> Tensor:

@@ -6,21 +6,27 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from toolkit.training.team import ALONE, Team
 from toolkit.training.tokens import Tokens
+from toolkit.training.world import SINGLE_PROCESS, World
 
 
 class Stream:
-    """Each pass shuffles the texts, joins them in a ring and reads it from `lanes` points."""
+    """Each pass shuffles the texts, joins them in a ring and reads it from several points."""
 
     def __init__(
-        self, tokens: Tokens, *, lanes: int, window: int, seed: int, team: Team = ALONE
+        self,
+        tokens: Tokens,
+        *,
+        batch_size: int,
+        window: int,
+        seed: int,
+        world: World = SINGLE_PROCESS,
     ) -> None:
-        """Each member of the team reads `lanes` lanes of its own."""
+        """Each process has `batch_size` rows of its own."""
         self.tokens, self.window, self.seed = tokens, window, seed
-        self.lanes = min(lanes, math.ceil(len(tokens.ids) / window / team.size))
-        self._own_lanes = np.arange(self.lanes) + team.rank * self.lanes
-        self.tokens_per_step = team.size * self.lanes * window
+        self.batch_size = min(batch_size, math.ceil(len(tokens.ids) / window / world.size))
+        self._own_rows = np.arange(self.batch_size) + world.rank * self.batch_size
+        self.tokens_per_step = world.size * self.batch_size * window
         self.steps_per_pass = math.ceil(len(tokens.ids) / self.tokens_per_step)
         self._shuffle(0)
 
@@ -31,12 +37,12 @@ class Stream:
         self._shifts = (self.tokens.starts + self.tokens.lengths)[order] - self._ends
 
     def batch_at(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
-        """The inputs, the lane of each row, and the token that follows each input."""
+        """The inputs, the number of each row, and the token that follows each input."""
         number, step = divmod(step, self.steps_per_pass)
         if number != self._pass:
             self._shuffle(number)
-        starts = (self._own_lanes * self.steps_per_pass + step) * self.window
+        starts = (self._own_rows * self.steps_per_pass + step) * self.window
         places = (starts[:, None] + np.arange(self.window + 1)) % len(self.tokens.ids)
         texts = np.searchsorted(self._ends, places, side="right")
         ids = torch.from_numpy(self.tokens.ids[places + self._shifts[texts]].astype(np.int64))
-        return ids[:, :-1], torch.arange(self.lanes), ids[:, 1:]
+        return ids[:, :-1], torch.arange(self.batch_size), ids[:, 1:]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from toolkit.training.batching import training_steps
 from toolkit.training.runtime import lstm_precision
 from toolkit.training.schedule import Schedule
-from toolkit.training.supervised import Lesson, Trained, train_classifier
+from toolkit.training.supervised import SupervisedTask, Trained, train_classifier
 from toolkit.training.tokens import flipped
 from toolkit.training.weights import load_weights, parameters_by_part, save_weights
 
@@ -52,6 +52,7 @@ class BiLstm(nn.Module):
         return states.float()
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
+        """ids: (batch, tokens); lengths: (batch,) -> logits: (batch, classes)."""
         ids, lengths = ids[:, :LONGEST], lengths.clamp(max=LONGEST)
         states = self.read(ids, lengths)
         real = (torch.arange(ids.shape[1], device=ids.device) < lengths[:, None])[..., None]
@@ -63,14 +64,14 @@ class BiLstm(nn.Module):
         body = nn.ModuleList([self.table, self.norm, self.ahead, self.back])
         return parameters_by_part(self, self.table, body)
 
-    def learn(self, lesson: Lesson, settings: Settings, pad_id: int) -> Trained:
+    def learn(self, task: SupervisedTask, settings: Settings, pad_id: int) -> Trained:
         return train_classifier(
             self,
-            lesson,
+            task,
             table=self.table if self.table.weight.requires_grad else None,
             pad_id=pad_id,
             groups=lambda: [[weight for weight in self.parameters() if weight.requires_grad]],
-            schedule=Schedule(lesson.steps, settings.peak),
+            schedule=Schedule(task.steps, settings.peak),
             batch_size=settings.batch_size,
             description="BiLSTM",
         )

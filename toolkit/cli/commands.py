@@ -1,0 +1,63 @@
+"""What each command shows around the function behind it."""
+
+import os
+import sys
+from contextlib import nullcontext
+from typing import Any
+
+import toolkit
+from toolkit import progress
+from toolkit.system import printable
+
+
+def recipe(**options: Any) -> None:
+    with progress.showing():
+        run = toolkit.run_recipe(**options)
+    from toolkit.report.terminal import print_result
+
+    print_result(run.read(), [run.report])
+
+
+def plan(**options: Any) -> None:
+    with progress.showing(bars=False):
+        found = toolkit.plan(**options)
+    from toolkit.planning.text import print_plan
+
+    print_plan(found)
+
+
+def report(run: str, format: str, **options: Any) -> None:
+    paths = toolkit.write_report(run, format=format, **options)
+    from toolkit.report.terminal import print_result
+
+    print_result(toolkit.Run(run).read(**options), paths)
+
+
+def train(**options: Any) -> None:
+    with progress.showing():
+        model = toolkit.train(**options)
+    from toolkit.shipping.card import measured
+
+    print(f"{measured(model.record)}\nThe model and its card are in {printable(str(model.folder))}")
+
+
+def predict(source: str | None, out: str | None, **options: Any) -> None:
+    piped = source is None and options["text"] is None and not sys.stdin.isatty()
+    with progress.showing(bars=False):
+        toolkit.predict(source="-" if piped else source, out=out or "-", **options)
+
+
+def export(**options: Any) -> None:
+    print(toolkit.export(**options))
+
+
+def pretrain(**options: Any) -> None:
+    speaks = not int(os.environ.get("RANK", 0))  # under torchrun, the first process does for all
+    with progress.showing() if speaks else nullcontext():
+        config = toolkit.pretrain(**options)
+    if speaks:
+        print(
+            f"Validation perplexity {config['perplexity']:.1f} over "
+            f"{config['shape']['vocabulary']:,} pieces, after {config['tokens_seen']:,} tokens. "
+            f"Use it with --lm {options['out']}"
+        )

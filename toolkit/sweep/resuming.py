@@ -1,0 +1,109 @@
+"""The checks that keep two experiments out of one folder."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from toolkit.declaration import options_of
+from toolkit.errors import InputError
+from toolkit.methods import spec_of
+from toolkit.methods.protocol import Method
+from toolkit.options import Variant
+from toolkit.storage import digest
+from toolkit.sweep import format_2
+from toolkit.sweep.folder import RECORD, RunFolder
+from toolkit.sweep.inputs import Inputs
+from toolkit.sweep.record import MethodRecord, RunRecord
+from toolkit.ulmfit.choice import BUNDLED
+
+_HASHED = {
+    "data": "other --data",
+    "split": "other --folds, --time-column, --group-column or --labels",
+    "test": "another --test",
+    "pool": "another split",
+    "draws": "other --draws",
+    "unlabeled": "other --unlabeled text",
+}
+
+
+def earlier_methods(run: RunFolder, inputs: Inputs) -> dict[str, MethodRecord]:
+    """The records of the methods that have results here, which must be for these inputs."""
+    if not (run.folder / RECORD).exists():
+        return {}
+    record, finished = run.record, {cell.method for cell in run.finished_cells()}
+    for name, difference in _HASHED.items():
+        if finished and record.hashes[name] != inputs.hashes[name]:
+            raise _refusal(run, difference)
+    return {name: one for name, one in record.methods.items() if name in finished}
+
+
+def record_of(method: Method, options: Variant) -> MethodRecord:
+    return MethodRecord(
+        identity=method.identity,
+        model=method.model,
+        source=method.source,
+        notes=method.notes,
+        options=options,
+        stamp=stamp_of(options),
+    )
+
+
+def continued(
+    run: RunFolder, name: str, old: MethodRecord, method: Method, options: Variant, *, grows: bool
+) -> MethodRecord | None:
+    """The record under which the curve goes on, or None for one that can only stay as it is."""
+    if old.model != method.model:
+        raise _refusal(run, f"{old.model} as {name}, not {method.model}")
+    if old.fingerprint:
+        same = old.fingerprint == format_2.fingerprint(method)
+        difference = None if same else "those of an earlier toolkit"
+    else:
+        difference = old.identity.difference(method.identity)
+    if difference is None:
+        return record_of(method, options).model_copy(update={"notes": old.notes})
+    if old.options.model_dump() != options.model_dump() or _own_files(options):
+        raise _refusal(run, f"other weights or settings for {name} ({difference})")
+    if grows:
+        raise InputError(
+            f"The curve of {name} in {run.folder} was made with other weights or settings "
+            f"({difference}), so it takes no more cells. To start a new run, choose another --out."
+        )
+    return None
+
+
+def check_names(records: Mapping[str, MethodRecord]) -> None:
+    """Tables and charts know a curve by its model alone."""
+    first: dict[str, str] = {}
+    for name, record in records.items():
+        if (other := first.setdefault(record.model, name)) != name:
+            raise InputError(f"{other} and {name} are both {record.model}. Leave one out.")
+
+
+def stamp_of(options: Variant) -> str:
+    """It changes with the options, the revision, and any touch of the weights on this machine."""
+    spec = spec_of(options.method)
+    files = [*_own_files(options), *(sorted(BUNDLED.iterdir()) if "lm" in spec.options else ())]
+    times = [(path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    return digest(options.model_dump(exclude_defaults=True), spec.revision, times)
+
+
+def _own_files(options: Variant) -> list[Path]:
+    taken = (name for name in spec_of(options.method).options if name in options_of(Variant))
+    paths = [Path(given) for name in taken if isinstance(given := getattr(options, name), str)]
+    return sorted(file for path in paths for file in (path, *path.glob("*.*")) if file.is_file())
+
+
+def is_current(run: RunFolder, record: RunRecord) -> bool:
+    """Whether run.json says this already, and the files made from the cells are up to date."""
+    made = [run.report, run.folder / "results.csv"]
+    sources = [run.folder / name for name in (RECORD, "cells", "predictions", "split/test.csv")]
+    stored, new = (one.model_dump(exclude={"versions", "hardware"}) for one in (run.record, record))
+    if stored != new or not all(path.exists() for path in [*made, *sources]):
+        return False
+    return min(p.stat().st_mtime_ns for p in made) >= max(p.stat().st_mtime_ns for p in sources)
+
+
+def _refusal(run: RunFolder, difference: str) -> InputError:
+    return InputError(
+        f"{run.folder} holds results made with {difference}. "
+        "Repeat the earlier settings, or choose another --out."
+    )
