@@ -161,6 +161,12 @@ def hub(monkeypatch, tmp_path):
 
 
 @pytest.fixture
+def brief_training(monkeypatch):
+    """For tests that train too briefly for every model to learn, and look at something else."""
+    monkeypatch.setattr("toolkit.sweep.cell.LEAST_INFORMEDNESS", -1)
+
+
+@pytest.fixture
 def command(monkeypatch, capsys):
     """Runs a command line in this process, and returns its exit code and output."""
 

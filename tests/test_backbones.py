@@ -162,8 +162,9 @@ def test_the_language_picks_the_general_model(english, terms):
     assert fitting_model(["Wie spät ist es heute?", "今日は晴れです"]) == MULTILINGUAL
 
 
-def test_english_never_gets_the_korean_model_silently(english, hub, tiny_gpt):
-    options = {"data": english, "methods": "ulmfit", "sizes": "4", "seeds": 1, "epochs": 12}
+def test_english_never_gets_the_korean_model_silently(english, hub, tiny_gpt, brief_training):
+    options = {"data": english, "methods": "ulmfit", "sizes": "4", "seeds": 1, "epochs": 1}
+    options["folds"] = 1
     offline = toolkit.run_recipe(**options, out="offline")
     assert "expect a poor curve" in offline.read().warnings()[0]
     hub[ENGLISH] = tiny_gpt

@@ -7,15 +7,14 @@ import zipfile
 from itertools import chain
 from pathlib import Path
 
-from importlinter.cli import lint_imports
 from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
 
 
-def test_imports_keep_to_the_layers(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    assert lint_imports(no_cache=True) == 0
+def test_imports_keep_to_the_layers():
+    linter = Path(sys.executable).with_name("lint-imports")
+    subprocess.run([linter, "--no-cache"], cwd=ROOT, check=True)
 
 
 def test_tf_idf_trains_and_predicts_without_torch():

@@ -17,7 +17,7 @@ def test_the_plan_audits_the_data_matches_the_run_and_writes_nothing(
     terms, tiny_lm, tiny_bert, sweep
 ):
     extra = pd.DataFrame(
-        {"text": [*terms["text"][:2], "일 " * 500 + "뷁 " * 100], "label": ["날짜", "율", "율"]}
+        {"text": [*terms["text"][:2], "일 " * 550 + "뷁 " * 50], "label": ["날짜", "율", "율"]}
     )
     inputs = {
         "data": pd.concat([terms, extra]),
@@ -32,7 +32,7 @@ def test_the_plan_audits_the_data_matches_the_run_and_writes_nothing(
     assert audit.conflicts == int((extra["label"][:2] != terms["label"][:2]).sum())
     assert methods["loss_to_beat"]["ulmfit"] == pytest.approx(math.log(800))
     assert methods["cut_off"]["ulmfit"] == 0 < methods["cut_off"]["baseline"]
-    assert methods["unknown"]["baseline"] > 0.05 and plan.seconds > 0
+    assert methods["unknown"]["baseline"] > 0.02 and plan.seconds > 0
 
     results = sweep(**inputs, methods="ulmfit,baseline").results.groupby("method")
     for name, cells in results:

@@ -97,7 +97,7 @@ def test_spans_are_whole_words_of_one_line():
     lines = [" ".join(f"줄{line}말{word}" for word in range(30)) for line in range(20)]
     tokenizer = Tokenizer.train(lines, 300)
     spans = tokenizer.decode(draw_spans(tokenizer.encode(lines), tokenizer, 300, [0]))
-    long = [span for span in spans if " " in span]
+    long = [span for span in spans if span.count(" ") > 1]
     assert len(long) > 100 and all(any(f" {s} " in f" {line} " for line in lines) for s in long)
 
 

@@ -143,11 +143,11 @@ def test_other_cuts_spell_the_same_text():
     assert len(set(map(tuple, cuts))) == 6 and cuts[0] == tokenizer.encode(texts[:1]).ids.tolist()
 
 
-def test_every_guard_reaches_both_kinds_of_model(sweep):
+def test_every_guard_reaches_both_kinds_of_model(sweep, brief_training):
     def margins(run):
         return [path.read_bytes() for path in sorted(run.folder.glob("predictions/*"))]
 
-    options = {"methods": "ulmfit,baseline", "sizes": "14", "epochs": 20}
+    options = {"methods": "ulmfit,baseline", "sizes": "14", "epochs": 10}
     plain = margins(sweep(**options))
     for name, value in {"patience": 1, "l1": 0.01, "token_dropout": 0.3}.items():
         guarded = margins(sweep(**options, **{name: value}, out=name))
@@ -159,9 +159,9 @@ def test_every_guard_reaches_both_kinds_of_model(sweep):
         sweep(**options, weight_decay=0.1)
 
 
-def test_the_imbalance_recipe_keeps_the_proportions_and_repeats_itself(sweep, terms):
+def test_the_imbalance_recipe_keeps_the_proportions_and_repeats_itself(sweep, terms, brief_training):
     rows = pd.concat([terms[:75], terms[-8:]])
-    options = {"recipe": "imbalance", "data": rows, "sizes": "10", "epochs": 40}
+    options = {"recipe": "imbalance", "data": rows, "sizes": "10", "epochs": 10}
     run = sweep(**options)
     assert len(run.results) == 10 and "Gini 0.4" in " ".join(run.read().notes())
     assert sorted(table(run, "draws/10-0")["label"].value_counts()) == [3, 6, 21]

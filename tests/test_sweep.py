@@ -225,11 +225,11 @@ def test_files_of_one_name_get_folders_of_their_own(sweep, terms):
     assert all(folder.match("runs/ulmfit-train-*") for folder in folders)
 
 
-def test_odd_texts_and_a_one_row_class_go_through_every_method(sweep, terms):
+def test_odd_texts_and_a_one_row_class_go_through_every_method(sweep, terms, brief_training):
     texts = ["😀😀", "ㅋㅋ", "가\r나", "\u200b", "등록 일자 " * 3000]
     odd = pd.DataFrame({"text": texts, "label": ["율", "율", "율", "율", "홀로"]})
     test = odd.assign(text=["", "NA", "다\r라", "=1+1", "먼 길 " * 3000])
-    run = sweep(data=pd.concat([terms, odd]), test=test, sizes="all", epochs=12, methods=CORE)
+    run = sweep(data=pd.concat([terms, odd]), test=test, sizes="all", epochs=1, methods=CORE)
     for method in CORE:
         assert table(run, f"predictions/{method}-all-0")["text"].tolist() == test["text"].tolist()
 

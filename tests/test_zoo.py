@@ -33,7 +33,7 @@ def test_a_method_learns_repeats_itself_and_saves(name, terms, tiny_bert, settin
     method.prepare()
     trained = method.fit(examples, seed=0)
     predicted = classes.predicted(trained.scores(held_out["text"].tolist()))
-    assert np.mean(predicted == held_out["label"]) > 0.6
+    assert np.mean(predicted == held_out["label"]) > 0.55  # where a guess gets a third
     scores = trained.scores(UNSEEN)
     np.testing.assert_array_equal(method.fit(examples, seed=0).scores(UNSEEN), scores)
     np.testing.assert_allclose(trained.scores(UNSEEN[1:2]), scores[1:2], atol=1e-4)

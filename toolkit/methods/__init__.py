@@ -57,7 +57,7 @@ def check_method(name: str, variants: Sequence[str] = ()) -> str:
 
 def cheapest_first(methods: Mapping[str, str]) -> list[str]:
     """The names of methods and variants, given the method of each. Variants follow theirs."""
-    order = [*METHODS, *methods.values()]
+    order = [*(spec.name for spec in _SPECS), *methods.values()]
     return sorted(methods, key=lambda name: (order.index(methods[name]), name != methods[name]))
 
 
