@@ -188,7 +188,7 @@ def sweep(terms, tiny_lm, tiny_bert, monkeypatch):
 
     def run(**options):
         defaults = {"data": terms, "lm": tiny_lm, "baseline": tiny_bert, "out": "run"}
-        defaults |= {"sizes": "5,10", "seeds": 1, "epochs": 25}
+        defaults |= {"sizes": "5,10", "seeds": 1, "epochs": 25, "folds": 1}
         return toolkit.run_recipe(**defaults | options)
 
     return run

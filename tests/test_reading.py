@@ -187,9 +187,16 @@ def test_a_stray_quote_or_separator_stays_in_its_text(text):
         ("a.csv", "text,label\n", "No row"),
         ("a.csv", "text\n가\n나\n", "no column left for the label"),
         ("a.csv", "text,label,label\n가,a,b\n", "more than one column 'label'"),
-        ("a.csv", 'text\tlabel\n가\ta\n"나\tb\n다\ta\n27"\tb\n', "Line 3 .* stray quote"),
+        ("a.csv", 'text\tlabel\n가\ta\n"나\tb\n다\ta\n27"\tb\n5" 못\ta\n', "Line 3 .* stray quote"),
         ("a.csv", "text,label\n가,a\n나,a,b\n다,b\n라,b\n", "Line 3 .* 3 fields"),
-        ("a.csv", b"\x89PNG\xff\xff\x80\x80" * 9, "not UTF-8"),
+        ("a.csv", b"\x89PNG\xff\xff\x80\x81" * 9, "not UTF-8"),
+        ("a.csv", CSV.encode("cp949").replace("장 ".encode("cp949"), b"\xc0 "), "not UTF-8"),
+        ("a.csv", "text,label,memo\n" + "가,a,\n나,b,\n" * 4 + "다,라,a\n", "Line 10 .* its text"),
+        ("a.csv", "text,label\n가,a\nlabel,text\nb,나\n", "line 3 .* another order"),
+        ("a.xls", "<html><table><tr><td>가", "HTML"),
+        ("a.csv", "text,label\n" + "".join(f"가{n},{n / 10}\n" for n in range(50)), "scores"),
+        ("a.csv", "text,label\n가,a\n나,미분류\n다,b\n", "--placeholders none"),
+        ("a.jsonl", '{"text": "가", "label": [[0, 1, "LOC"]]}', "record 1 .* 'label' marks a part"),
         ("a.csv", CSV.encode("utf-16-le"), "not UTF-8"),
         ("a.csv.gz", gzip.compress(CSV.encode())[:-20], "Cannot read"),
         ("a.zip", zipped(a=CSV, b=CSV), "Unpack it first"),
@@ -199,7 +206,7 @@ def test_a_stray_quote_or_separator_stays_in_its_text(text):
         ("a.json", '[{"text": ', "not valid JSON"),
         ("a.json", '{"train": [{"a": 1}], "test": [{"a": 1}]}', "lists train, test"),
         ("a.jsonl", '{"text": "가", "label": 1}\n{"text"\n', "Line 2"),
-        ("a.jsonl", '{"text": ["a"], "label": "x"}', "holds a list"),
+        ("a.jsonl", '{"text": ["a"], "label": "x"}', "record 1 of a.jsonl.*'text' holds a list"),
     ],
     ids=lambda value: value if isinstance(value, str) and value.isascii() else "",
 )
@@ -235,7 +242,7 @@ def test_rows_left_out_are_counted():
     labelled = load(rows)
     assert labelled.rows[["text", "label"]].to_numpy().tolist() == [["a", "1"], ["e", "2"]]
     counts = {note["key"]: note["count"] for note in labelled.notes}
-    assert counts == {"empty_rows": 1, "no_text": 2, "no_label": 1}
+    assert counts == {"empty_rows": 1, "no_text": 2, "blank_rows": 1}
 
 
 def test_spellings_of_a_label_merge_into_the_commonest_in_training():

@@ -159,7 +159,9 @@ def test_every_guard_reaches_both_kinds_of_model(sweep, brief_training):
         sweep(**options, weight_decay=0.1)
 
 
-def test_the_imbalance_recipe_keeps_the_proportions_and_repeats_itself(sweep, terms, brief_training):
+def test_the_imbalance_recipe_keeps_the_proportions_and_repeats_itself(
+    sweep, terms, brief_training
+):
     rows = pd.concat([terms[:75], terms[-8:]])
     options = {"recipe": "imbalance", "data": rows, "sizes": "10", "epochs": 10}
     run = sweep(**options)
@@ -171,11 +173,14 @@ def test_the_imbalance_recipe_keeps_the_proportions_and_repeats_itself(sweep, te
     assert again.items() <= predictions(run).items()
 
 
-def test_train_takes_the_remedy_on_imbalanced_data_alone(terms, tiny_lm):
-    def keys(rows, out, **options):
-        model = toolkit.train(rows, out, lm=tiny_lm, epochs=1, **options)
-        return [stored["key"] for stored in model.record.notes]
-
-    lopsided = pd.concat([terms[:70], terms[-8:]])
-    assert keys(lopsided, "a") == ["balanced_training"]
-    assert keys(lopsided, "b", balance="plain") == keys(terms, "c") == []
+def test_a_rare_class_counts_as_much_in_a_sweep_and_in_train_unless_told_otherwise(terms):
+    rare, rest = terms[terms["label"] == "율"], terms[terms["label"] != "율"]
+    given = {"data": pd.concat([rest[::2], rare[:4]]), "test": pd.concat([rest[1::2], rare[4:]])}
+    found = {}
+    for balance in (None, "plain"):
+        model = toolkit.train(**given, out=f"model-{balance}", method="tfidf", balance=balance)
+        sweep = {"methods": "tfidf", "sizes": "all", "seeds": 1, "out": f"run-{balance}"}
+        run = toolkit.run_recipe(**given, **sweep, balance=balance)
+        shipped, [swept] = model.predict(given["test"])["prediction"], predictions(run).values()
+        found[balance] = np.array([(shipped == "율").sum(), swept.count("율")])
+    assert (found[None] > found["plain"]).all()

@@ -3,13 +3,18 @@ import pandas as pd
 import pytest
 
 from toolkit import InputError
+from toolkit.data import parts
 from toolkit.data.cells import text_key
 from toolkit.data.demo import load_demo
 from toolkit.data.draws import Draws, distinct_sizes
 from toolkit.data.labelled import Labelled
 from toolkit.data.sizes import parse_sizes
-from toolkit.data.split import make_split
+from toolkit.data.split import make_splits
 from toolkit.words import english
+
+
+def make_split(labelled):
+    return make_splits(labelled, 1)[0]
 
 
 def rows_of(**counts):
@@ -40,15 +45,67 @@ def test_nonsense_sizes(notation):
         parse_sizes(notation)
 
 
-def test_the_split_is_stratified():
-    split = make_split(Labelled(rows_of(a=600, b=300, c=100)))
+def gibberish(count, seed=0, length=12):
+    letters = np.random.default_rng(seed).integers(0xAC00, 0xD7A4, (count, length))
+    texts = ["".join(map(chr, row)) for row in letters]
+    return pd.DataFrame({"text": texts, "label": np.resize([*"aaaaaabbbc"], count)})
+
+
+def test_each_class_gives_about_its_share_and_a_rare_one_is_on_every_side():
+    rows = gibberish(4000)
+    rows.loc[:2, "label"] = "rare"
+    split = make_split(Labelled(rows))
     for part in (split.test, split.validation):
-        assert part["label"].value_counts().to_dict() == {"a": 90, "b": 45, "c": 15}
+        shares = part["label"].value_counts() / rows["label"].value_counts()
+        assert shares.pop("rare") == 1 / 3 and shares.between(0.11, 0.19).all()
 
 
-def test_held_out_parts_are_capped():
-    split = make_split(Labelled(rows_of(a=50_000, b=30_000)))
-    assert (len(split.test), len(split.validation), len(split.pool)) == (10_000, 1_000, 69_000)
+def test_held_out_parts_are_capped_and_no_test_row_comes_to_be_trained_on(monkeypatch):
+    monkeypatch.setattr(parts, "MOST_ROWS", {"test": 100, "validation": 50})
+    small, large = (make_split(Labelled(gibberish(2000)[:count])) for count in (600, 2000))
+    assert (len(large.test), len(large.validation)) == (100, 50)
+    assert not set(small.test["text"]) & set(large.pool["text"])
+
+
+def test_a_rows_side_follows_from_the_row():
+    rows = gibberish(3000)
+    first = set(make_split(Labelled(rows[:1500])).test["text"])
+    assert first <= set(make_split(Labelled(rows)).test["text"])
+    assert first == set(make_split(Labelled(rows[:1500][::-1])).test["text"])
+    partly = Labelled(rows[:1500:2], blank=rows[1:1500:2].assign(label=""))
+    assert set(make_split(partly).test["text"]) == first & set(partly.rows["text"])
+
+
+@pytest.mark.parametrize("change", ["{}!!", "RE: {} 네 알겠습니다", "{} 3번"])
+def test_near_copies_share_a_side_and_a_fold(change):
+    rows = gibberish(300, length=20)
+    copies = rows.assign(text=rows["text"].map(change.format))
+    labelled = Labelled(pd.concat([rows, copies], ignore_index=True))
+    for split in [make_split(labelled), *make_splits(labelled, 3)]:
+        assert np.isin(split.test.index % 300, split.pool.index % 300).mean() < 0.02
+    assert "near-copy" in english.note(split.notes[0])
+
+
+def test_a_chain_of_similar_texts_does_not_swallow_the_pool():
+    long = "".join(gibberish(400)["text"])
+    rows = gibberish(1000).assign(text=[long[4 * n : 4 * n + 30] for n in range(1000)])
+    split = make_split(Labelled(rows))
+    assert len(split.pool) > 600 and len(split.test) > 100
+
+
+def test_few_rows_get_folds_unasked():
+    splits = make_splits(Labelled(gibberish(400)))
+    assert len(splits) == 5 and sum(len(split.test) for split in splits) == 400
+    assert "too few labels" in english.note(splits[0].notes[0])
+    assert len(make_splits(Labelled(gibberish(1000)))) == 1
+
+
+def test_a_given_test_set_says_how_much_of_it_has_near_copies():
+    rows = gibberish(200)
+    test = pd.concat([rows[:40].assign(text=rows["text"] + "요"), gibberish(60, seed=1)])
+    split = make_split(Labelled(rows, test))
+    copied = np.isin(range(40), split.pool.index).sum()
+    assert len(split.test) == 100 and f": {copied} of 100" in english.note(split.notes[-1])
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -109,5 +166,4 @@ def test_the_built_in_data_holds_300_a_class_and_stems_unseen_in_training():
     assert split.pool["label"].value_counts().min() >= 300
     assert split.test["text"].str.startswith("제품").any()
     assert not split.pool["text"].str.startswith("제품").any()
-    assert split.notes == load_demo().notes
     assert "synthetic and model-labelled" in english.note(split.notes[0])

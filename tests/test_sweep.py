@@ -123,16 +123,16 @@ def test_a_texts_scores_do_not_depend_on_its_neighbours(name, terms, tiny_bert):
 def test_labels_outside_the_draw_cannot_move_a_prediction(sweep, monkeypatch):
     first = sweep(sizes="5")
     drawn = table(first, "draws/5-0")
-    make_split, pool = inputs.make_split, pd.DataFrame(index=range(180))
+    make_splits, pool = inputs.make_splits, pd.DataFrame(index=range(180))
 
-    def with_other_labels(labelled, **options):
-        split = make_split(labelled, **options)
+    def with_other_labels(*given, **options):
+        [split] = make_splits(*given, **options)
         split.pool.loc[~split.pool["text"].isin(drawn["text"]), "label"] = "율"
         split.validation["label"] = "율"
-        return split
+        return [split]
 
-    monkeypatch.setattr(inputs, "make_split", with_other_labels)
-    monkeypatch.setattr(worker, "draw", lambda *_: first.draw(5, 0, pool))
+    monkeypatch.setattr(inputs, "make_splits", with_other_labels)
+    monkeypatch.setattr(worker, "draw", lambda *_: first.draw("5-0", pool))
     assert predictions(sweep(sizes="5", out="relabelled")) == predictions(first)
 
 

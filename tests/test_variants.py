@@ -15,7 +15,9 @@ from toolkit.sweep.recipe import load_recipe
 
 
 def test_each_ablation_changes_what_it_names(terms, tiny_lm, brief_training):
-    run = toolkit.run_recipe("ablation", data=terms, lm=tiny_lm, sizes="20", seeds=1, epochs=10, folds=1)
+    run = toolkit.run_recipe(
+        "ablation", data=terms, lm=tiny_lm, sizes="20", seeds=1, epochs=10, folds=1
+    )
     found = run.read().findings
     assert found.reference.method == "ulmfit-paper" and len(found.methods) == 9
     rates = {

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Any
 from toolkit.errors import CellsFailed, InputError
 
 if TYPE_CHECKING:
-    from toolkit.api import export, plan, predict, pretrain, run_recipe, train, write_report
+    from toolkit.api import (
+        audit,
+        export,
+        plan,
+        predict,
+        pretrain,
+        run_recipe,
+        suggest,
+        train,
+        write_report,
+    )
     from toolkit.run import Run
     from toolkit.shipping.estimator import UlmfitClassifier
     from toolkit.shipping.model import Model
@@ -17,11 +27,13 @@ __all__ = [
     "Model",
     "Run",
     "UlmfitClassifier",
+    "audit",
     "export",
     "plan",
     "predict",
     "pretrain",
     "run_recipe",
+    "suggest",
     "train",
     "write_report",
 ]

@@ -14,15 +14,64 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from toolkit.data.table import Source
+    from toolkit.labelling.audit import LabelAudit
+    from toolkit.labelling.project import Project
+    from toolkit.labelling.suggest import Suggestion
     from toolkit.planning.plan import Plan
     from toolkit.run import Run
     from toolkit.shipping.model import Model
 
-_RECIPES = "ulmfit, quick, ablation, zoo, imbalance or a TOML file."
+_RECIPES = "ulmfit, quick, active, ablation, zoo, imbalance or a TOML file."
 _MODEL = Option("MODEL", "A folder that `toolkit train` has written.", argument=True)
 RecipeName = Annotated[str | Path, Option("RECIPE", _RECIPES, argument=True)]
+_READING = (
+    "text_column",
+    "label_column",
+    "group_column",
+    "labels",
+    "label_separator",
+    "placeholders",
+    "lm",
+    "device",
+)
+Data = Annotated["Source", Option("FILE...", "The rows, with labels on some or all.", path="table")]
 RunFolder = Annotated[str | Path | None, Option("DIR", "The run folder. Default: under runs/.")]
 ModelFolder = Annotated[str | Path, Option("DIR", "The model's folder.")]
+
+
+@takes(Fitting, *_READING)
+def suggest(
+    data: Data,
+    out: Annotated[
+        str | Path | None, Option("FILE", "An .xlsx or .csv sheet, or .json for Label Studio.")
+    ] = None,
+    *,
+    count: Annotated[int, Option("N", "Rows to label in this round. Default: 100.")] = 100,
+    **options: Any,
+) -> "Suggestion":
+    """Pick the rows to label next, and say what the labels have bought so far.
+
+    Give every earlier round's sheet as data too. The same files give the same rows.
+    """
+    from toolkit.labelling.suggest import suggest_rows
+
+    if count < 1:
+        raise InputError(f"--count cannot be {count}. Give a number from 1.")
+    project, sources = _open_project(data, out, options, (".json",), needs_labels=False)
+    return suggest_rows(project, sources, count, str(out) if out else None)
+
+
+@takes(Fitting, *_READING)
+def audit(
+    data: Data,
+    out: Annotated[str | Path | None, Option("FILE", "An .xlsx or .csv sheet to correct.")] = None,
+    **options: Any,
+) -> "LabelAudit":
+    """Rank every labelled row by how likely its label is to be wrong."""
+    from toolkit.labelling.audit import audit_rows
+
+    project, sources = _open_project(data, out, options, (), needs_labels=True)
+    return audit_rows(project, sources, str(out) if out else None)
 
 
 @takes(Recipe)
@@ -34,12 +83,13 @@ def run_recipe(recipe: RecipeName = "ulmfit", *, out: RunFolder = None, **option
     """
     from toolkit.run import Run
     from toolkit.sweep.execute import sweep
-    from toolkit.sweep.inputs import load_inputs
+    from toolkit.sweep.inputs import default_folder, read_data, split_inputs
 
     resolved, frames = _resolve(recipe, options)
-    inputs = load_inputs(resolved, frames)
-    run = Run(out or Path("runs", f"{resolved.name}-{inputs.name}"))
-    sweep(resolved, inputs, run, report=run.refresh_reports)
+    labelled = read_data(resolved, frames)
+    run = Run(out or default_folder(resolved, labelled))
+    inputs = split_inputs(resolved, frames, labelled, run)
+    sweep(inputs.folded(resolved), inputs, run, report=run.refresh_reports)
     return run
 
 
@@ -50,7 +100,8 @@ def plan(recipe: RecipeName = "ulmfit", *, out: RunFolder = None, **options: Any
     from toolkit.sweep.inputs import load_inputs
 
     resolved, frames = _resolve(recipe, options)
-    return make_plan(resolved, load_inputs(resolved, frames))
+    inputs = load_inputs(resolved, frames)
+    return make_plan(inputs.folded(resolved), inputs)
 
 
 @takes(Reporting)
@@ -75,7 +126,7 @@ def write_report(
 
 @takes(Fitting)
 def train(
-    data: Annotated["Source", Option("FILE", "Labelled rows.", path="table")],
+    data: Data,
     out: ModelFolder,
     *,
     method: Annotated[str, Option("NAME", f"Of {', '.join(METHODS)}. Default: ulmfit.")] = "ulmfit",
@@ -123,14 +174,13 @@ def predict(
     """
     if (source is None) == (text is None):
         raise InputError("Give a file, - for standard input, or --text, and only one of them.")
-    from pandas import DataFrame
-
+    from toolkit.data.frames import as_source
     from toolkit.shipping import output
     from toolkit.shipping import predict as rows
     from toolkit.shipping.model import Model
 
     given = checked(Predicting, {}, options)
-    source = DataFrame({"text": [from_system(text or "")]}) if source is None else source
+    source = as_source([from_system(text or "")] if source is None else source)
     if out is not None:
         output.check_target(str(out), source)
     model = model if isinstance(model, Model) else Model(model, given.device)
@@ -178,14 +228,33 @@ def pretrain(
     return pretrain_into(Path(out).expanduser(), [Path(f).expanduser() for f in files], settings)
 
 
-def _resolve(
-    recipe: str | Path, options: Mapping[str, Any]
-) -> tuple[Recipe, dict[str, "DataFrame"]]:
-    """The recipe under these options, and those of them that are DataFrames."""
-    from pandas import DataFrame
+def _open_project(
+    data: "Source",
+    out: str | Path | None,
+    options: Mapping[str, Any],
+    more: Sequence[str],
+    *,
+    needs_labels: bool,
+) -> tuple["Project", list[Any]]:
+    from toolkit.labelling.project import Project
+    from toolkit.shipping.output import SHEETS, check_target
 
+    recipe, frames = _resolve("ulmfit", {**options, "data": data})
+    if "-" in [*(recipe.data or ()), out]:
+        raise InputError("This command reads its data twice and prints a summary, so name files.")
+    if out:
+        check_target(str(out), *frames["data"], suffixes=(*SHEETS, *more))
+    return Project.read(recipe, frames, needs_labels=needs_labels), frames["data"]
+
+
+def _resolve(recipe: str | Path, options: Mapping[str, Any]) -> tuple[Recipe, dict[str, Any]]:
+    """The recipe under these options, and the tables among them as they are to be read."""
+    from toolkit.data.frames import as_source, as_sources
     from toolkit.sweep.recipe import load_recipe
 
-    frames = {name: value for name, value in options.items() if isinstance(value, DataFrame)}
-    paths = {name: str(value) for name, value in options.items() if isinstance(value, Path)}
-    return load_recipe(recipe, **{**options, **paths, **dict.fromkeys(frames, "DataFrame")}), frames
+    tables, named = dict[str, Any](), dict(options)
+    for name in (name for name in ("data", "test", "unlabeled") if options.get(name) is not None):
+        sources = as_sources(options[name]) if name == "data" else [as_source(options[name])]
+        names = [source if isinstance(source, str) else "DataFrame" for source in sources]
+        tables[name], named[name] = (sources, names) if name == "data" else (sources[0], names[0])
+    return load_recipe(recipe, **named), tables

@@ -45,12 +45,14 @@ def options_of(model: type[BaseModel]) -> dict[str, Option]:
 DECLARED: dict[Callable[..., Any], tuple[str, list[tuple[Parameter, Option]]]] = {}
 
 
-def takes(model: type[BaseModel] = BaseModel) -> Callable[[Function], Function]:
+def takes(model: type[BaseModel] = BaseModel, *only: str) -> Callable[[Function], Function]:
     """Spell out a function's `**options` as the model's fields, and document every parameter."""
 
     def declare(function: Function) -> Function:
         signature, declared = inspect.signature(function), {}
         for name, option in options_of(model).items() if model is not BaseModel else ():
+            if only and name not in only:
+                continue
             field = model.model_fields[name]
             if field.default is not None and "Default" not in option.help:
                 option = replace(option, help=f"{option.help} Default: {field.default}.")
@@ -83,7 +85,7 @@ def takes(model: type[BaseModel] = BaseModel) -> Callable[[Function], Function]:
 def _shown(kind: Any, option: Option) -> str:
     """The type that a caller may give, without its validators."""
     if option.path:
-        return "str | Path | DataFrame" if option.path == "table" else "str | Path"
+        return "str | Path | DataFrame | Sequence" if option.path == "table" else "str | Path"
     origin, parts = get_origin(kind), [part for part in get_args(kind) if part is not type(None)]
     if origin is Annotated:
         return _shown(parts[0], option)
@@ -106,7 +108,7 @@ def checked(
         problem = error.errors()[0]
         if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
             raise cause from None
-        name = ".".join(map(str, problem["loc"]))
+        name = ".".join(step for step in problem["loc"] if isinstance(step, str))
         if problem["type"] == "extra_forbidden":
             for step in problem["loc"][:-1:2]:  # into a table of tables, such as the variants
                 model = get_args(model.model_fields[str(step)].annotation)[1]

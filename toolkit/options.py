@@ -14,7 +14,7 @@ from toolkit.methods import METHODS
 from toolkit.system import from_system
 from toolkit.training.regularization import Balance, Regularization
 
-_COLUMN = "A name, or a position from 1. Default: {}, or the only column that fits."
+_COLUMN = "A name, a dotted path or a position from 1. Repeat it {}. Default: the one that fits."
 
 
 def listed(value: Any) -> list[str]:
@@ -50,8 +50,12 @@ def _check_variant_name(name: str) -> str:
 
 Text = Annotated[str, AfterValidator(_refuse_empty)]
 Column = Annotated[Text, BeforeValidator(_name_column)]
+_AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+Columns = Annotated[list[Column], _AS_LIST]
+Files = Annotated[list[Text], _AS_LIST]
 Weights = Annotated[Text, BeforeValidator(_expand_home)]
 Sizes = Annotated[list[Size], BeforeValidator(lambda sizes: parse_sizes(",".join(listed(sizes))))]
+DrawKind = Literal["balanced", "proportional", "active"]
 Device = Literal["auto", "cpu", "cuda"]
 _DEVICE = option("auto", "auto|cpu|cuda", "Where the models run.", HARDWARE)
 
@@ -98,19 +102,20 @@ class Training(Options):
 
 class Variant(Training):
     method: str
+    draws: DrawKind | None = None  # if not the recipe's
     settings: dict[str, Any] = {}
     optional: bool = False  # if it cannot be set up, the other curves go on without it
 
 
 class Predicting(Options):
-    text_column: Column | None = option(None, "COLUMN", _COLUMN.format("text"))
+    text_column: Columns | None = option(None, "COLUMN...", _COLUMN.format("to join several"))
     device: Device = _DEVICE
 
 
 class Fitting(Training, Predicting):
     """What `train` shares with a sweep."""
 
-    label_column: Column | None = option(None, "COLUMN", _COLUMN.format("label"))
+    label_column: Columns | None = option(None, "COLUMN...", _COLUMN.format("for a column a class"))
     test: Text | None = option(
         None, "FILE", "Rows to score on. Default: hold some out.", DATA, "table"
     )
@@ -121,6 +126,10 @@ class Fitting(Training, Predicting):
     labels: Literal["auto", "single", "multiple"] = option(
         "auto", "auto|single|multiple", "Whether a row can have several labels.", DATA
     )
+    label_separator: Text | None = option(
+        None, "S", "What stands between a row's labels. Default: , | # or ;", DATA
+    )
+    placeholders: Text = option("auto", "A,B", "Labels that mean no label yet; or none.", DATA)
     unlabeled: Text = option(
         "pool", "pool|none|FILE", "The text to read without labels.", DATA, "table"
     )
@@ -142,15 +151,25 @@ class Reporting(Options):
 class Recipe(Reporting, Fitting):
     name: str
     origin: str = "ulmfit"  # as the command named it
-    data: Text | None = option(
-        None, "FILE", "Labelled rows. Default: built-in synthetic data.", path="table"
+    data: Files | None = option(
+        None,
+        "FILE...",
+        "The rows, with labels on some or all. Default: built-in data.",
+        path="table",
     )
     sizes: Sizes = option(
         parse_sizes("50..300"),
         "SIZES",
         "Labels per class: 50..300, 50..300:50 or 20,80,all. Default: 50..300.",
     )
-    folds: int | None = option(None, "K", "Test on every row, in K folds.", DATA, ge=2, le=100)
+    folds: int | None = option(
+        None,
+        "K",
+        "Test on every row, in K folds; 1 for one split. Default: 5 for few rows.",
+        DATA,
+        ge=1,
+        le=100,
+    )
     methods: Annotated[list[str], BeforeValidator(listed)] = option(
         ["tfidf", "ulmfit", "ulmfit-plus", "baseline"],
         "A,B",
@@ -158,8 +177,8 @@ class Recipe(Reporting, Fitting):
         SWEEP,
     )
     seeds: int = option(3, "N", "Run seeds 0 to N-1.", SWEEP, ge=1, le=1000)
-    draws: Literal["balanced", "proportional"] = option(
-        "balanced", "KIND", "balanced classes, or proportional to the data.", SWEEP
+    draws: DrawKind = option(
+        "balanced", "KIND", "balanced, proportional to the data, or active.", SWEEP
     )
     jobs: int | None = option(
         None,
@@ -176,6 +195,9 @@ class Recipe(Reporting, Fitting):
     def seeds_run(self) -> int:
         """With folds a seed also picks its fold, so they come in whole rounds."""
         return -(-self.seeds // (self.folds or 1)) * (self.folds or 1)
+
+    def draws_of(self, name: str) -> DrawKind:
+        return self.variant(name).draws or self.draws
 
     def variant(self, name: str) -> Variant:
         """A method or a variant, under the recipe's options."""

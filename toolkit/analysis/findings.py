@@ -17,9 +17,9 @@ from toolkit.analysis.predictions import Predictions, whole_rounds
 from toolkit.analysis.scores import score
 from toolkit.analysis.theory import pac_bayes_gap
 from toolkit.data.draws import quotas
-from toolkit.data.labels import Classes
+from toolkit.data.labels import Classes, each_label
 from toolkit.methods import spec_of
-from toolkit.sweep.folder import RunFolder
+from toolkit.sweep.folder import RunFolder, draw_name
 
 SUSPECT_COLUMNS = ["row", "text", "label", "prediction"]
 
@@ -87,8 +87,32 @@ class Findings:
 
     def class_rows(self, method: str, rows: int) -> pd.Series:
         """What each class has in a point's draws; roughly so, with folds or several labels."""
-        size, pool = self._cells_of(method, rows)["size"].iloc[0], pd.Series(self.pool_rows)
-        return quotas(pool, size, self.record.recipe.draws == "proportional")
+        cell, pool = (
+            self._rounds[self._cells_of(method, rows).index[0]][0],
+            pd.Series(self.pool_rows),
+        )
+        if (kind := self.draws_of(method)) != "active":
+            return quotas(pool, cell.size, kind == "proportional")
+        name = draw_name(self.record.recipe, kind, cell.size, cell.seed)
+        drawn = each_label(self.run.table(f"draws/{name}", "label")["label"], self.multilabel)
+        return drawn.value_counts().reindex(pool.index, fill_value=0)
+
+    def draws_of(self, method: str) -> str:
+        return self.record.methods[method].options.draws or self.record.recipe.draws
+
+    def rows_to_label(self, method: str, rows: int) -> int:
+        """For a balanced draw, rows are labelled at random until the rarest class has its share."""
+        if self.draws_of(method) != "balanced":
+            return rows
+        needed = self.class_rows(method, rows) / pd.Series(self.pool_rows)
+        return max(rows, round(needed.max() * self.record.rows["pool"]))
+
+    @property
+    def labels_owned(self) -> int | None:
+        """The user's own labelled rows, apart from a test file."""
+        recipe, rows = self.record.recipe, self.record.rows
+        tested = 0 if recipe.test else rows["test"] // self.folds
+        return rows["pool"] + rows["validation"] + tested if recipe.data else None
 
     @cached_property
     def uneven(self) -> bool:
@@ -163,10 +187,10 @@ class Findings:
         cells = self._cells_of(curve.method, last.rows)
         reads_pool = self.record.recipe.unlabeled == "pool" and cells["n_unlabeled"].any()
         ran_out = reads_pool and 2 * last.rows > self.record.rows["pool"]
-        recipe, size = self.record.recipe, cells["size"].iloc[0]
-        evened = self.record.equal_priors and size != "all" and not self.multilabel
+        priors, size = self.record.equal_priors, cells["size"].iloc[0]
+        evened = (priors == "always" or (priors and size != "all")) and not self.multilabel
         short = self.class_rows(curve.method, last.rows).nunique() > 1
-        mix_moves = short and recipe.draws == "balanced" and not evened
+        mix_moves = short and self.draws_of(curve.method) == "balanced" and not evened
         saved = self._saved
         pair = curve.method, reference and reference.method
         distances = cells.get("weights_moved", pd.Series()).dropna()

@@ -1,11 +1,15 @@
 """A set of predictions' score, and how much each test row sways it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
+
+from toolkit.data.labels import Classes
 
 Codes = NDArray[np.integer]  # labels by number
 Floats = NDArray[np.floating]
@@ -54,3 +58,14 @@ def _micro_f1(hit: Members, missed: Members, extra: Members) -> tuple[float, Flo
     twice = 2 * hit.sum(1)
     mentions = twice + (missed + extra).sum(1)
     return twice.sum() / mentions.sum(), (twice.sum() - twice) / (mentions.sum() - mentions).clip(1)
+
+
+def score_labels(
+    labels: Iterable[str], predicted: Iterable[str], multilabel: bool, metric: str
+) -> Score:
+    codes, names = pd.Series([*labels, *predicted], dtype=object).factorize()
+    members = None
+    if multilabel:
+        members = sparse.csr_array(Classes.of(pd.Series(names), True).numbered(names), dtype=float)
+    truth, given = np.split(codes, 2)
+    return score(truth, given, metric, members)

@@ -2,12 +2,30 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
 import toolkit
 from toolkit import progress
+from toolkit.errors import InputError
 from toolkit.system import printable
+
+
+def suggest(**options: Any) -> None:
+    _with_sheet(toolkit.suggest, options)
+
+
+def audit(**options: Any) -> None:
+    _with_sheet(toolkit.audit, options)
+
+
+def _with_sheet(function: Callable[..., Any], options: dict[str, Any]) -> None:
+    if not options["out"]:
+        raise InputError("The rows need a file to go to. Add --out, as in --out round1.xlsx.")
+    with progress.showing():
+        lines = function(**options).text.splitlines()
+    print("\n".join(map(printable, lines)))
 
 
 def recipe(**options: Any) -> None:

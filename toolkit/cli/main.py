@@ -23,7 +23,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _FUNCTIONS = {"recipe": "run_recipe", "report": "write_report"}
-for name in ("plan", "recipe", "report", "train", "predict", "export", "pretrain"):
+for name in (
+    "suggest",
+    "audit",
+    "plan",
+    "recipe",
+    "report",
+    "train",
+    "predict",
+    "export",
+    "pretrain",
+):
     add_command(app, name, getattr(api, _FUNCTIONS.get(name, name)), getattr(commands, name))
 
 

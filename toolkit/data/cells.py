@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from toolkit.errors import InputError
 
 Row = tuple[int, list[Any]]  # its number in the source, and its cells
+Names = str | Sequence[str] | None  # of the columns that are wanted for one role
 
 CUSTOMARY = {
     "text": "text texts sentence document review content comment message body title question "
@@ -31,9 +32,13 @@ def is_customary(name: str, role: str) -> bool:
     return text_key(name) in CUSTOMARY[role].split()
 
 
-def known_names(wanted: Iterable[str | None]) -> set[str]:
+def names_in(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def known_names(wanted: Iterable[Names]) -> set[str]:
     """The keys of cells that mark a header. A number may mean a position, and marks nothing."""
-    given = {text_key(name) for name in wanted if name and not name.isdecimal()}
+    given = {text_key(name) for one in wanted for name in names_in(one) if not name.isdecimal()}
     return given.union(*(names.split() for names in CUSTOMARY.values()))
 
 
@@ -41,9 +46,7 @@ def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     if not pd.api.types.is_scalar(value):
-        raise InputError(
-            f"A cell holds a {type(value).__name__}. Give each row one text, and its labels."
-        )
+        raise InputError(f"Expected a text, and found a {type(value).__name__}.")
     if pd.isna(value):
         return ""
     # A workbook has no integers, and one gap turns a DataFrame's into floats.

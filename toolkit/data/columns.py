@@ -1,68 +1,231 @@
-"""Which column holds the texts, and which the labels."""
+"""Which columns hold the texts, and which the labels."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
-from toolkit.data.cells import Row, is_code, is_customary, text_key
+import pandas as pd
+
+from toolkit.data import limits
+from toolkit.data.cells import Names, Row, is_code, is_customary, names_in, text_key
+from toolkit.data.label_cells import NO_CLASS, flagged, is_flag, is_flags, label_in
 from toolkit.data.table import Table
 from toolkit.errors import InputError
 from toolkit.words import note
 
-Wanted = Mapping[str, str | None]  # "text" and perhaps other roles, each with a name or None
+Wanted = Mapping[str, Names]  # "text" and perhaps other roles, each with its names or None
+# Those that `suggest` and `audit` add.
+GUESS, CONFIDENCE, SELECTION = "suggested_label", "suggested_confidence", "selected_as"
+DOUBT, PROBLEM = "label_doubt", "label_problem"
+# With those of Label Studio and doccano, they are never taken for texts or labels unasked.
+_BOOKKEEPING = {
+    *(GUESS, CONFIDENCE, SELECTION, DOUBT, PROBLEM),
+    *("annotator", "annotation_id", "lead_time", "agreement", "created_at", "updated_at"),
+    *("predictions", "drafts", "file_upload", "Comments"),
+}
+_DEEPEST, _ROWS_SEARCHED = 4, 200
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    place: int
+    path: tuple[str, ...] = ()  # into the cell
+
+    @property
+    def last_name(self) -> str:
+        return self.path[-1] if self.path else self.name
+
+    def of(self, cells: Sequence[Any]) -> Any:
+        cell = cells[self.place]
+        for step in self.path:
+            cell = _inside(cell, step)
+        return cell
+
+
+def _inside(cell: Any, step: str) -> Any:
+    if isinstance(cell, Mapping):
+        if "result" in cell and step not in cell:  # Label Studio's answer to one question
+            results = [r for r in cell["result"] or () if isinstance(r, Mapping)]
+            return {**cell, "result": [one for one in results if one.get("from_name") == step]}
+        return cell.get(step)
+    if not isinstance(cell, list):
+        return None
+    if step.isdecimal():
+        return cell[int(step)] if int(step) < len(cell) else None
+    return [found for item in cell if isinstance(item, Mapping) and (found := _inside(item, step))]
 
 
 def choose_columns(
-    table: Table, sample: Sequence[Row], wanted: Wanted, usual: Wanted | None = None
-) -> dict[str, int]:
-    """The place of each role's column: the one wanted, the usual one, or the only one that fits."""
-    names = [name or str(place) for place, name in enumerate(table.header, 1)]
-    places = {}
-    for role, name in wanted.items():
-        found = _named(names, name) if name else _named(names, (usual or {}).get(role) or role)
-        found = found or ([] if name else _named(names, role))
-        if name and not found and name.isdecimal() and 0 < int(name) <= len(names):
-            found = [int(name) - 1]
-        if len(found) > 1 or (name and not found):
-            raise InputError(
-                f"There is {'more than one' if found else 'no'} column {name or role!r} in "
-                f"{table.name}, which has {_listed(names)}. Choose with --{role}-column, "
-                "by name or by position from 1."
-            )
-        if found:
-            places[role] = found[0]
-    if len(set(places.values())) < len(places):
+    table: Table,
+    sample: Sequence[Row],
+    wanted: Wanted,
+    usual: Wanted | None = None,
+    *,
+    optional_label: bool = False,
+) -> dict[str, list[Column]]:
+    """For each role: the columns wanted, the usual ones, or the only one that fits."""
+    columns, chosen = _columns_of(table, sample), dict[str, list[Column]]()
+    for role, given in wanted.items():
+        # Label Studio gives the labels a name of its own, whatever the user's column was called.
+        exported = {"annotations", "annotation_id"}.intersection(table.header)
+        lenient = role == "label" and (optional_label or bool(exported))
+        defaults = [(usual or {}).get(role), role, *["annotations"] * (role == "label")]
+        for names in [given, *defaults[1:] * lenient] if given else defaults:
+            if found := _find(
+                table, columns, sample, role, names, strict=bool(given) and not lenient
+            ):
+                chosen[role] = found
+                break
+    if "label" in wanted and "label" not in chosen and wanted["label"] and not optional_label:
+        _find(table, columns, sample, "label", wanted["label"], strict=True)
+    taken = [column for found in chosen.values() for column in found]
+    if len(set(taken)) < len(taken):
         raise InputError("Two of the column options name the same column. Change one.")
 
-    for role in [role for role in wanted if role not in places]:
-        free = [place for place in range(len(names)) if place not in places.values()]
-        columns = {place: _values(sample, place) for place in free}
-        free = [place for place in free if columns[place] or not sample]
-        fitting = [place for place in free if _fits(columns[place], role)]
-        customary = [place for place in free if is_customary(names[place], role)]
-        options = [place for place in fitting if place in customary] or fitting or customary
-        if not options and len(free) == 1 and (role == "text" or len(names) == 2):
-            options = free
-        if len(options) != 1:
-            raise _undecided(table, role, [names[p] for p in options or free], sample, names)
-        places[role] = options[0]
-        if len(names) > 1:
-            table.notes.append(note(f"{role}_column", name=names[places[role]]))
-    return places
+    for role in [role for role in wanted if role not in chosen and not wanted[role]]:
+        free = [c for c in columns if c not in taken and c.last_name not in _BOOKKEEPING]
+        if found := _fitting(
+            table, free, sample, role, optional=optional_label and role == "label"
+        ):
+            chosen[role] = found
+            taken += found
+            if len(columns) > 1:
+                table.notes.append(note(f"{role}_column", name=", ".join(c.name for c in found)))
+    return chosen
 
 
-def _named(names: Sequence[str], wanted: str) -> list[int]:
-    return [place for place, name in enumerate(names) if name == wanted] or [
-        place for place, name in enumerate(names) if text_key(name) == text_key(wanted)
-    ]
+def _columns_of(table: Table, sample: Sequence[Row]) -> list[Column]:
+    """An object in a cell stands for a column for each of its fields."""
+
+    def opened(column: Column) -> Iterator[Column]:
+        cells = [column.of(cells) for _, cells in sample[:_ROWS_SEARCHED]]
+        objects = [cell for cell in cells if cell is not None]
+        nested = all(isinstance(cell, Mapping) and not is_flags(cell) for cell in objects)
+        keys = dict.fromkeys(key for cell in objects for key in cell) if nested else {}
+        if not 0 < len(keys) <= limits.MOST_COLUMNS or "choices" in keys or column.path[_DEEPEST:]:
+            yield column
+            return
+        for key in map(str, keys):
+            yield from opened(Column(f"{column.name}.{key}", column.place, (*column.path, key)))
+
+    top = (Column(name or str(place + 1), place) for place, name in enumerate(table.header))
+    return [column for one in top for column in (opened(one) if table.typed else [one])]
 
 
-def _values(sample: Sequence[Row], place: int) -> list[str]:
-    cells = (cells[place] for _, cells in sample if cells[place] is not None)
+def _find(
+    table: Table,
+    columns: list[Column],
+    sample: Sequence[Row],
+    role: str,
+    names: Names,
+    *,
+    strict: bool,
+) -> list[Column]:
+    def named(name: str) -> list[Column]:
+        own = [column for column in columns if table.header[column.place]]
+        top = [Column(title, place) for place, title in enumerate(table.header)]
+        inner = [c for c in own if c.name.startswith(f"{name}.")]
+        paths = (
+            Column(name, one.place, tuple(name[len(one.name) + 1 :].split(".")))
+            for one in top
+            if table.typed and name.startswith(f"{one.name}.")
+        )
+        return (
+            [column for column in own if column.name == name]
+            or [column for column in own if text_key(column.name) == text_key(name)]
+            or [
+                column
+                for column in inner
+                if len(inner) == 1 or is_customary(column.last_name, role)
+            ]
+            or [column for column in top if inner and column.name == name]
+            # Label Studio keeps a task's own columns under `data`, but a new label elsewhere.
+            or [c for c in own if c.path and c.last_name == name and not _annotated(table, role)]
+            or [column for column in paths if _values(column, sample, role)]
+            or ([top[int(name) - 1]] if name.isdecimal() and 0 < int(name) <= len(top) else [])
+        )
+
+    listed = names_in(names)
+    if len(listed) == 1 and not named(listed[0]):
+        listed = [name.strip() for name in listed[0].split(",")]
+    found = {name: named(name) for name in listed}
+    for name, matches in found.items():
+        if len(matches) > 1 or (strict and not matches):
+            raise InputError(
+                f"There is {'more than one' if matches else 'no'} column {name!r} in {table.name}, "
+                f"which has {_listed(columns)}. Choose with --{role}-column, "
+                "by name or by position from 1."
+            )
+    return [matches[0] for matches in found.values()] if all(found.values()) else []
+
+
+def _annotated(table: Table, role: str) -> bool:
+    return role == "label" and "annotations" in table.header
+
+
+def _fitting(
+    table: Table, free: list[Column], sample: Sequence[Row], role: str, *, optional: bool
+) -> list[Column]:
+    values = {column: _values(column, sample, role) for column in free}
+    customary = [column for column in free if is_customary(column.last_name, role)]
+    if optional:  # a column that is filled throughout is not the one that is being labelled
+        free = [
+            column for column in free if len(values[column]) < len(sample) or column in customary
+        ]
+    free = [column for column in free if values[column] or not sample]
+    fitting = [column for column in free if _fits(values[column], role)]
+    options = (
+        [c for c in fitting if c in customary] or fitting or [c for c in customary if c in free]
+    )
+    flags = [column for column in free if role == "label" and all(map(is_flag, values[column]))]
+    if len(flags) > 2 and set(options) <= set(flags):
+        marked = (flagged({c.name: c.of(cells) for c in flags}) for _, cells in sample)
+        if sum(label == (NO_CLASS,) for label in marked) <= len(sample) / 5:
+            return flags
+    if optional and not options:
+        return [column for column in customary if not values[column]][:1]
+    if not options and len(free) == 1 and (role == "text" or len(table.header) == 2):
+        options = free
+    if len(options) == 1:
+        return options
+    if not (options := options or free):
+        raise InputError(
+            f"{table.name} has no column left for the {role}; it has "
+            f"{_listed(_columns_of(table, sample))}. "
+            "Separate text and label by a comma, tab, semicolon or bar."
+        )
+    shown = ", ".join(
+        f"{column.name[:40]!r}"
+        + "".join(f" (such as {text[:20]!r})" for text in values[column][:1])
+        for column in options[:20]
+    )
+    raise InputError(
+        f"The {role} column of {table.name} could be {shown}. Choose with --{role}-column."
+    )
+
+
+def _values(column: Column, sample: Sequence[Row], role: str) -> list[str]:
+    cells = [cell for _, cells in sample if (cell := column.of(cells)) is not None]
+    cells = [cell for cell in cells if not (pd.api.types.is_scalar(cell) and pd.isna(cell))]
+    if role == "label":
+        with suppress(InputError):
+            cells = [
+                found if isinstance(found, str) else ",".join(found)
+                for found in map(label_in, cells)
+            ]
+    elif any(isinstance(cell, list | dict) for cell in cells):
+        return []
     return [text for text in (str(cell).strip() for cell in cells) if text]
 
 
 def _fits(values: Sequence[str], role: str) -> bool:
     distinct = set(values)
     if role == "label":
+        if all(re.match(r"\d{4}[-./]\d\d?[-./]\d", value) for value in distinct):  # dates
+            return False
         return 2 <= len(distinct) <= max(2, len(values) / 2) and len(distinct) < len(values)
     prose = [text for text in distinct if not is_code(text)]
     return (
@@ -70,23 +233,5 @@ def _fits(values: Sequence[str], role: str) -> bool:
     )
 
 
-def _undecided(
-    table: Table, role: str, options: list[str], sample: Sequence[Row], names: list[str]
-) -> InputError:
-    if not options:
-        return InputError(
-            f"{table.name} has no column left for the {role}; it has {_listed(names)}. "
-            "Separate text and label by a comma, tab, semicolon or bar."
-        )
-    examples = (_values(sample[:50], names.index(name))[:1] for name in options)
-    shown = ", ".join(
-        f"{name[:40]!r}" + "".join(f" (such as {text[:20]!r})" for text in example)
-        for name, example in zip(options[:20], examples, strict=False)
-    )
-    return InputError(
-        f"The {role} column of {table.name} could be {shown}. Choose with --{role}-column."
-    )
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(repr(name[:40]) for name in names[:20])
+def _listed(columns: Sequence[Column]) -> str:
+    return ", ".join(repr(column.name[:40]) for column in columns[:20])

@@ -15,14 +15,20 @@ from toolkit.errors import InputError
 
 SEPARATORS = "\t|;,"  # those that are rarest within a text first
 NO_SEPARATOR = "\x1f"
+_ENCODINGS = ["utf_8", "utf_16", "cp949", "cp1252"]
 _SAMPLE_BYTES, _SAMPLE_LINES = 1 << 22, 300
 _LONGEST_LINE = 4 * limits.LONGEST_TEXT
 
 
 def encoding_of(sample: bytes, name: str) -> str:
     # Users' text is often noisy, so no decoding is turned down for looking messy.
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp949"], threshold=10).best()
-    if match is None or "\0" in str(match)[:4]:
+    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10).best()
+    # Windows-1252 decodes almost any bytes, so it alone has to look like text.
+    if (
+        match is None
+        or "\0" in str(match)[:4]
+        or (match.encoding == "cp1252" and match.chaos > 0.3)
+    ):
         raise _undecodable(name)
     return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
 
@@ -40,7 +46,7 @@ def lines_of(file: File) -> Iterator[str]:
         for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
             if len(line) == _LONGEST_LINE:
                 raise limits.too_long(f"line {number:,} of {file.name}")
-            yield line
+            yield line.removeprefix("\ufeff")  # where files were joined
     except UnicodeError as error:
         raise _undecodable(file.name) from error
     finally:
@@ -49,7 +55,9 @@ def lines_of(file: File) -> Iterator[str]:
 
 
 def _undecodable(name: str) -> InputError:
-    return InputError(f"{name} is not UTF-8, UTF-16 or CP949 text. Save it as CSV in UTF-8.")
+    return InputError(
+        f"{name} is not UTF-8, UTF-16, CP949 or Windows-1252 text. Save it as CSV in UTF-8."
+    )
 
 
 def find_separator(lines: Sequence[str], known: set[str]) -> str:
@@ -75,6 +83,7 @@ class Parser:
     def __init__(self, separator: str) -> None:
         self.separator = separator
         self.literal_lines = 0
+        self.unquoted = False  # a quote was seen that no writer of CSV would have left so
 
     def rows(self, lines: Iterable[str]) -> Iterator[Row]:
         """A line whose quotes break the rules of CSV is read by itself, with its quotes as text."""
@@ -91,12 +100,14 @@ class Parser:
         while True:
             try:
                 for cells in csv.reader(feed(), delimiter=self.separator, strict=True):
+                    if len(taken) == 1 and taken[0].count('"') % 2:
+                        self.unquoted = True
                     yield number, cells
                     number += len(taken)
                     taken.clear()
                 return
             except csv.Error:
-                self.literal_lines += 1
+                self.literal_lines, self.unquoted = self.literal_lines + 1, True
                 yield number, self._literally(taken[0])
                 number += 1
                 again.extendleft(reversed(taken[1:]))
@@ -108,21 +119,17 @@ class Parser:
         return [f[1:-1] if f.count('"') == 2 and f[0] == f[-1] == '"' else f for f in fields]
 
 
-def check_quotes(block: Sequence[Row], separator: str, name: str) -> None:
-    """Two stray quotes can pair up. They leave a text whose every line would be a labelled row."""
+def swallowed_line(block: Sequence[Row], separator: str) -> int | None:
+    """Where two stray quotes may have paired up: a text whose lines are each a row like others."""
     spanning = [row for row in block if any("\n" in cell or "\r" in cell for cell in row[1])]
-    if not spanning:
-        return
-    seen = {cell for _, cells in block for cell in enumerate(cells) if cell[1].strip()}
+    last = Counter(cells[-1] for _, cells in block if spanning and cells)
+    first = Counter(cells[0] for _, cells in block if spanning and cells)
     for number, cells in spanning:
         parts = [part.split(separator) for part in separator.join(cells).splitlines() if part]
-        if len(cells) > 1 < len(parts) and all(
-            len(part) == len(cells) and seen.intersection(enumerate(part)) for part in parts
-        ):
-            raise InputError(
-                f"Line {number} of {name} has a stray quote. "
-                'Put the whole text in quotes and double each quote inside it ("").'
-            )
+        even = len(cells) > 1 < len(parts) and all(len(part) == len(cells) for part in parts)
+        if even and (all(last[p[-1]] for p in parts) or all(first[p[0]] for p in parts)):
+            return number
+    return None
 
 
 def rejoin(block: Sequence[Row], width: int, separator: str, name: str) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -17,11 +18,15 @@ class Draws:
     pool: pd.DataFrame
     multilabel: bool = False
     proportional: bool = False  # a size is then the mean over the classes
-    equal_priors: bool = True  # or a class that runs short counts for less, as in older runs
+    # Whether a class with fewer rows counts as much as the others. Runs from before "always" have
+    # it for balanced draws alone, or not at all.
+    equal_priors: bool | Literal["always"] = "always"
 
-    def is_balanced(self, size: Size) -> bool:
-        """Whether the draw is meant to give every class the same weight."""
-        return self.equal_priors and not self.proportional and size != "all"
+    def is_balanced(self, size: Size, balance: str | None = None) -> bool:
+        """Whether every class is to have the same weight. A user's --balance has the last word."""
+        if self.proportional or size == "all":
+            return self.equal_priors == "always" and balance is None
+        return bool(self.equal_priors)
 
     @cached_property
     def _numbered(self) -> tuple[NDArray[np.integer], pd.Index]:

@@ -1,5 +1,6 @@
 """Any source of bytes as a plain file on this machine: fetched, unpacked or read from a pipe."""
 
+import re
 import sys
 import zipfile
 from collections.abc import Iterator
@@ -37,8 +38,8 @@ class File:
 
 def split_sheet(source: str) -> tuple[str, str | None]:
     """`book.xlsx#Sheet 2` as the file and the sheet."""
-    file, mark, sheet = source.partition(".xlsx#")
-    return (f"{file}.xlsx", sheet) if mark and not Path(source).exists() else (source, None)
+    named = re.fullmatch(r"(.*?\.(?:xlsx|xls|ods))#(.*)", source)
+    return (named[1], named[2]) if named and not Path(source).exists() else (source, None)
 
 
 @contextmanager

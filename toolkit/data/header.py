@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from toolkit.data.cells import Row, is_code, is_number, text_key
 
 _HIGHEST_HEADER = 20  # rows from the top
-_LONGEST_NAME = 40
+_LONGEST_NAME, _ROWS_COMPARED = 40, 300
 
 
 @dataclass(frozen=True)
@@ -32,27 +33,61 @@ def find_header(grid: Sequence[Row], known: set[str], *, wary: bool = False) -> 
     def names_in(cells: Sequence[str]) -> int:
         return len(known.intersection(map(text_key, cells)))
 
+    def is_data(cells: Sequence[str]) -> bool:
+        """A name does not recur in its column, as a label does."""
+        others = [row for _, row in filled[:_ROWS_COMPARED] if _keys(row) != _keys(cells)]
+        return any(cell.strip() and cell in _column(others, n) for n, cell in enumerate(cells))
+
     def is_title(cells: Sequence[str]) -> bool:
         return _filled(cells) < max(min(2, usual), usual / 2) and not names_in(cells[1:])
 
+    # No title stands below a row of data.
+    first_data = (n for n, cells in enumerate(top[1:], 1) if _filled(cells) > 1 and is_data(cells))
+    end = next(first_data, len(top))
     titles = next(
-        (number for number, cells in enumerate(top) if names_in(cells) > 1),
-        next((number for number, cells in enumerate(top) if not is_title(cells)), 0),
+        (number for number, cells in enumerate(top[:end]) if names_in(cells) > 1),
+        next((number for number, cells in enumerate(top[: end + 1]) if not is_title(cells)), 0),
     )
     place, first = filled[titles]
     below = [cells for _, cells in filled[titles + 1 :] if cells != first]
+    if titles and _is_second_row(filled[titles - 1][1], first, below):
+        titles, first = titles - 1, _joined(filled[titles - 1][1], first)
+    elif below and _is_second_row(first, below[0], below[1:]):
+        place, first, below = filled[titles + 1][0], _joined(first, below[0]), below[1:]
     certain = names_in(first) > 0
     if wary and len(first) > 1:
         # A label such as 질문 is a column's name too, but a name does not recur in its column.
         own = [cell for n, cell in enumerate(first) if cell not in _column(below, n)]
         certain = names_in(own) > 0
     if not (certain or (_unlike(first, below) and (not wary or _clearly_unlike(first, below)))):
-        start = (0, 0) if wary else (place, titles)
+        # A full row with one cell left empty is a text that has no label yet.
+        titled = not wary and (place > titles or all(len(c) < width for c in top[:titles]))
+        start = (place, titles) if titled else (0, 0)
         return Header([str(n + 1) for n in range(width)], *start, False, False)
     # R writes row numbers without a name over them.
     numbered = below and all(len(row) == len(first) + 1 and row[0].isdecimal() for row in below)
     names = [name.strip() for name in [*[""] * bool(numbered), *first]]
     return Header(names, place + 1, titles, True, certain)
+
+
+def _is_second_row(
+    upper: Sequence[str], lower: Sequence[str], below: Sequence[Sequence[str]]
+) -> bool:
+    """Whether `lower` names the columns under a name of `upper` that spans several."""
+    pairs = list(enumerate(zip(upper, lower, strict=False)))
+    spans = any(n and any(upper[:n]) and not name and part for n, (name, part) in pairs)
+    shared = any(name and part in ("", name) for _, (name, part) in pairs)
+    parts = [(part, _column(below, n)) for n, (name, part) in pairs if part and part != name]
+    named = all(len(p) <= _LONGEST_NAME and not is_code(p) and p not in c for p, c in parts)
+    return spans and shared and named and any(2 * len(set(c)) <= len(c) for _, c in parts)
+
+
+def _joined(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
+    return [part or name for name, part in zip_longest(upper, lower, fillvalue="")]
+
+
+def _keys(cells: Sequence[str]) -> list[str]:
+    return [cell[: 2 * _LONGEST_NAME].strip().casefold() for cell in cells]
 
 
 def _filled(cells: Sequence[str]) -> int:

@@ -1,14 +1,16 @@
 """Labelled rows fit for an experiment, with a note for everything that was changed or left out."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pandas as pd
 
 from toolkit.data import limits
-from toolkit.data.cells import text_key
-from toolkit.data.labels import SEPARATOR, each_label, looks_multilabel, parts_of, type_of
+from toolkit.data.cells import Names, is_blank, text_key
+from toolkit.data.label_column import LabelOptions, as_classes, class_names
+from toolkit.data.labels import SEPARATOR, each_label, parts_of, type_of
 from toolkit.data.reading import Columns, read_columns
 from toolkit.data.table import Source
 from toolkit.data.times import as_times
@@ -16,82 +18,86 @@ from toolkit.errors import InputError
 from toolkit.system import well_formed
 from toolkit.words import Note, note
 
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))
+CHOSEN = "chosen"  # in the column of `suggest` that says how a row was selected
 
 
 @dataclass(frozen=True)
 class Labelled:
-    # By each row's id: its text, label and place in the user's file, and perhaps time and group.
+    # By each row's id: its text and label, its `file` and `place`, whether a model has `chosen` it,
+    # and perhaps a time and a group.
     rows: pd.DataFrame
     test: pd.DataFrame | None = None
     notes: list[Note] = field(default_factory=list)
-    text_column: str = "text"
+    text_column: Sequence[str] = ("text",)
     multilabel: bool = False  # a label is then its classes in order, between commas
-    label_column: str = "label"
+    label_column: Sequence[str] = ("label",)
     label_type: str = "str"
     test_unit: str | None = None  # what the test rows' `place` counts: lines, rows or records
+    optional_label: Sequence[bool] = ()  # for each file, whether it could do without that column
+    blank: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame(columns=["text"])
+    )  # no label yet
 
 
 def load_labelled(
-    data: Source,
+    data: Source | list[Source],
     test: Source | None = None,
     *,
-    text_column: str | None,
-    label_column: str | None,
+    text_column: Names,
+    label_column: Names,
     time_column: str | None = None,
     group_column: str | None = None,
-    labels: str = "auto",
+    needs_labels: bool = True,
+    **label_options: str,
 ) -> Labelled:
-    wanted = {"text": text_column, "label": label_column}
+    wanted: dict[str, Names] = {"text": text_column, "label": label_column}
     wanted |= {"group": group_column} if group_column else {}
-    read = read_columns(data, wanted | ({"time": time_column} if time_column else {}))
-    rows, notes = read.rows, read.notes
-    for column in ("text", "label"):
-        blank = rows[column].map(str.strip) == ""
-        if blank.any():
-            notes.append(note(f"no_{column}", count=int(blank.sum())))
-        rows = rows[~blank]
-    if rows.empty:
-        raise InputError(f"No row of {read.source} has both a text and a label. Add some.")
-
-    if time_column:
-        rows = rows.assign(time=as_times(rows["time"], read.source))
-    multilabel = labels == "multiple" or (labels == "auto" and looks_multilabel(rows["label"]))
-    if multilabel:
-        notes.append(note("multiple_labels"))
-
-    test_rows = None
+    timed = wanted | ({"time": time_column} if time_column else {})
+    sources = data if isinstance(data, list) else [data]
+    files, notes = _read_files(sources, timed, needs_labels)
+    names = {role: one for file in reversed(files) for role, one in file.names.items()}
+    rows = pd.concat(_numbered(file, n, notes) for n, file in enumerate(files))
+    tables = [rows]
     if test is not None:
-        test_rows = _scorable(read_test := read_columns(test, wanted, read.names))
+        read_test = read_columns(test, wanted, names)
         notes += [stored | {"file": "test"} for stored in read_test.notes]
-    counts = each_label(rows["label"], multilabel).value_counts(sort=False)
-    spellings = list(counts.sort_values(ascending=False, kind="stable").index)
-    # Test spellings come last, so that they never name a class that the models learn.
-    spellings += [] if test_rows is None else list(each_label(test_rows["label"], multilabel))
-    classes = _class_names(spellings)
-    if (count := len(set(classes.values()))) > limits.MOST_CLASSES:
+        tables.append(read_test.rows.assign(place=read_test.rows.index))
+
+    cells = pd.concat([table["label"] for table in tables], ignore_index=True)
+    labels, multilabel = as_classes(cells, LabelOptions(**label_options), notes)
+    labels = _merged(labels, len(rows), multilabel, names, notes)
+    rows = _tidy(rows.assign(label=labels[: len(rows)].to_numpy()), "data")
+    tested = None
+    if test is not None:
+        tested = _scorable(tables[1].assign(label=labels[len(rows) :].to_numpy()), read_test.source)
+        tested = _tidy(tested, "test")
+    rows, blank = _filled_in(rows, notes)
+    if rows.empty and (needs_labels or blank.empty):
         raise InputError(
-            f"The column {read.names['label']!r} has {count:,} different labels, over the limit of "
-            f"{limits.MOST_CLASSES:,}. Check --label-column, or merge rare classes."
+            f"No row of {files[0].source} has both a text and a label. Add some; "
+            "`toolkit suggest` picks the first rows to label."
         )
-    if merged := [f"{old!r} → {new!r}" for old, new in classes.items() if old != new]:
-        notes.append(note("merged_labels", labels=merged))
+    if time_column:
+        dated = pd.concat([rows, blank[blank["time"].map(str.strip) != ""]])
+        unit = files[0].rows.index.name
+        times = as_times(
+            dated["time"].set_axis(pd.Index(dated["place"], name=unit)), files[0].source
+        )
+        times = times.set_axis(dated.index)
+        rows, blank = rows.assign(time=times), blank.assign(time=times).dropna(subset="time")
 
-    def spelt(label: str) -> str:
-        return SEPARATOR.join(sorted({classes[part] for part in parts_of(label)}))
-
-    def tidy(frame: pd.DataFrame, name: str) -> pd.DataFrame:
-        frame = frame.assign(label=frame["label"].map(spelt if multilabel else classes))
-        if group_column:  # a row without a group is in one by itself
-            keys = frame["group"].map(text_key)
-            frame["group"] = keys.where(keys != "", f"{name} " + frame.index.astype(str))
-        return frame.assign(place=frame.index).reset_index(drop=True)
-
-    tested = None if test_rows is None else tidy(test_rows, "test")
-    names, unit = read.names, (rows if test_rows is None else test_rows).index.name
-    kind = "str" if multilabel or str in read.label_types else type_of(classes.values())
+    textual = multilabel or any(str in file.label_types for file in files)
     return Labelled(
-        tidy(rows, "data"), tested, notes, names["text"], multilabel, names["label"], kind, unit
+        rows,
+        tested,
+        notes,
+        names["text"],
+        multilabel,
+        names.get("label", ()),
+        "str" if textual else type_of(set(labels) - {""}),
+        tables[1].index.name if tables[1:] else None if files[1:] else files[0].rows.index.name,
+        [file.optional_label for file in files],
+        blank,
     )
 
 
@@ -100,24 +106,82 @@ def composed(texts: Iterable[str]) -> list[str]:
     return [unicodedata.normalize("NFC", well_formed(text)).strip() for text in texts]
 
 
-def _scorable(test: Columns) -> pd.DataFrame:
-    rows = test.rows
-    if rows.empty:
-        raise InputError(f"There are no rows in {test.source}. Add some, or leave out --test.")
-    unlabelled = rows.index[rows["label"].map(str.strip) == ""]
-    if len(unlabelled):
-        raise InputError(
-            f"There is no label in {rows.index.name} {unlabelled[0]} of {test.source}. "
-            "Every test row is scored, so label it or remove it."
-        )
+def _read_files(
+    sources: Sequence[Source], wanted: dict[str, Names], needs_labels: bool
+) -> tuple[list[Columns], list[Note]]:
+    """The last first, as a returned sheet has a label column even where the whole file has none."""
+    files: list[Columns] = []
+    notes: list[Note] = []
+    for source in reversed(sources):
+        optional = not needs_labels or any("label" in file.names for file in files)
+        usual = {role: one for file in files for role, one in file.names.items()}
+        files.insert(0, file := read_columns(source, wanted, usual, optional_label=optional))
+        named = {"file": f"data {Path(file.source).name}"} if sources[1:] else {}
+        notes[:0] = [stored | named for stored in file.notes]
+    return files, notes
+
+
+def _numbered(file: Columns, number: int, notes: list[Note]) -> pd.DataFrame:
+    rows = file.rows.assign(file=number, place=file.rows.index)
+    rows["chosen"] = rows.pop("selection") == CHOSEN
+    if (blank := rows["text"].map(is_blank).astype(bool)).any():
+        notes.append(note("no_text", count=int(blank.sum())))
+    return rows[~blank]
+
+
+def _tidy(rows: pd.DataFrame, name: str) -> pd.DataFrame:
+    rows = rows.reset_index(drop=True)
+    if "group" in rows:  # a row without a group is in one by itself
+        keys = rows["group"].map(text_key)
+        rows["group"] = keys.where(keys != "", f"{name} " + rows["text"])
     return rows
 
 
-def _class_names(spellings: Iterable[str]) -> dict[str, str]:
-    """Spellings that differ in outer spaces, case or composition take the first one's name."""
-    first: dict[str, str] = {}
-    names = {}
-    for spelling in dict.fromkeys(spellings):
-        name = unicodedata.normalize("NFC", spelling).translate(_INVISIBLE).strip() or spelling
-        names[spelling] = first.setdefault(name.casefold(), name)
-    return names
+def _merged(
+    labels: pd.Series, learnt: int, multilabel: bool, names: dict[str, list[str]], notes: list[Note]
+) -> pd.Series:
+    """Each class in one spelling. The test set's come last, so they never name a class to learn."""
+    given = each_label(labels[labels != ""], multilabel)
+    counts = given[given.index < learnt].value_counts(sort=False)
+    classes = class_names(
+        [*counts.sort_values(ascending=False, kind="stable").index, *given.unique()]
+    )
+    if (count := len(set(classes.values()))) > limits.MOST_CLASSES:
+        raise InputError(
+            f"The column {names['label'][0]!r} has {count:,} different labels, over the limit of "
+            f"{limits.MOST_CLASSES:,}. Check --label-column, or merge rare classes."
+        )
+    if merged := [f"{old!r} → {new!r}" for old, new in classes.items() if old != new]:
+        notes.append(note("merged_labels", labels=merged))
+
+    def spelt(label: str) -> str:
+        parts = parts_of(label) if multilabel else [label]
+        return label and SEPARATOR.join(sorted({classes[part] for part in parts}))
+
+    return labels.map({label: spelt(label) for label in labels.unique()})
+
+
+def _filled_in(rows: pd.DataFrame, notes: list[Note]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows with a label, and the texts that have none in any row."""
+    known = rows["label"] != ""
+    if known.all() and not rows["file"].any():
+        return rows, rows[:0]
+    keys = rows["text"].map(text_key)
+    rows = rows.assign(chosen=keys.isin(set(keys[rows["chosen"]])))
+    # A sheet that was pasted into the whole file, and is given as well, counts once.
+    again = rows["file"] != rows.groupby([keys, "label"])["file"].transform("min")
+    blank = rows[~keys.isin(set(keys[known])) & ~again]
+    if len(blank):
+        notes.append(note("blank_rows", count=len(blank)))
+    return rows[known & ~again], blank
+
+
+def _scorable(rows: pd.DataFrame, source: str) -> pd.DataFrame:
+    if rows.empty:
+        raise InputError(f"There are no rows in {source}. Add some, or leave out --test.")
+    if len(unlabelled := rows.index[rows["label"] == ""]):
+        raise InputError(
+            f"There is no label in {rows.index.name} {unlabelled[0]} of {source}. "
+            "Every test row is scored, so label it or remove it."
+        )
+    return rows.drop(columns="selection")

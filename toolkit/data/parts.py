@@ -1,93 +1,90 @@
-"""Ways to give each row a part: at random, by group, by time, or a fold."""
+"""Ways to give each row a part: by its lot, by time, or a fold."""
 
 import numpy as np
 import pandas as pd
 
+from toolkit.data.near_copies import mixed
+from toolkit.data.sides import HELD_OUT_SHARE
 from toolkit.errors import InputError
 
-HELD_OUT_SHARE = 0.15
 MOST_ROWS = {"test": 10_000, "validation": 1_000}
 NEVER_TESTED = -1
+_UNITS_FOR_LOTS = 20  # in a fold; with fewer, chance would leave the folds too uneven
 
 
-def assign(rows: pd.DataFrame, held_out: list[str]) -> pd.Series:
-    """`rows` has each text's `key`, `classes` and `stratum`, and perhaps a `time` or a `group`."""
-    wanted = {
-        name: min(MOST_ROWS[name], max(1, round(HELD_OUT_SHARE * len(rows)))) for name in held_out
-    }
+def assign(rows: pd.DataFrame, held_out: list[str | None]) -> pd.Series:
+    """`held_out` names the two halves of the held-out side; None leaves a half in the pool."""
+    share, names = HELD_OUT_SHARE / 2, [name for name in held_out if name]
     if "time" in rows:
+        wanted = {name: min(MOST_ROWS[name], max(1, round(share * len(rows)))) for name in names}
         return _by_time(rows["time"], wanted)
-    return _by_group(rows, wanted) if "group" in rows else _at_random(rows, wanted)
+
+    units = _units(rows)
+    # One that would be most of a part stays in the pool, unless the part needs it.
+    small = units["size"] <= max(1, share * len(rows))
+    held = (units["lot"] < HELD_OUT_SHARE) & units["scorable"] & small
+    halves = np.array([name or "pool" for name in held_out], object)
+    drawn = halves[(mixed(units.index.to_numpy(), 1) >= 0.5).astype(int)]
+    part = pd.Series(np.where(held, drawn, "pool"), units.index, object)
+    _cover_classes(rows, units, part, names, small)
+    for name in names:
+        ends = units["size"][part == name].cumsum()
+        # The rest of the test side is not trained on either, as a smaller file would test on it.
+        part[ends.index[1:][ends[1:] > MOST_ROWS[name]]] = "spare" if name == "test" else "pool"
+    return rows["unit"].map(part)
+
+
+def _units(rows: pd.DataFrame) -> pd.DataFrame:
+    """In the order of their lots."""
+    columns = {"lot": ("lot", "first"), "size": ("lot", "size"), "scorable": ("scorable", "all")}
+    return rows.groupby("unit").agg(**columns).sort_values("lot")
+
+
+def _cover_classes(
+    rows: pd.DataFrame, units: pd.DataFrame, part: pd.Series, names: list[str], small: pd.Series
+) -> None:
+    """Move single units until each class is in the pool, and then in each part that it can be."""
+    members = rows.sort_values("lot")[["unit", "classes"]].explode("classes").drop_duplicates()
+    units_of = members.groupby("classes")["unit"].agg(list)
+
+    def counts(name: str) -> pd.Series:
+        return (members["unit"].map(part) == name).groupby(members["classes"].to_numpy()).sum()
+
+    for label in counts("pool").loc[lambda count: count == 0].index:
+        if not (part[units_of[label]] == "pool").any():
+            part[units_of[label][-1]] = "pool"
+    classes_of = members.set_index("unit")["classes"]
+    for name in names:
+        pooled = counts("pool")
+        for label in counts(name).loc[lambda count: count == 0].index:
+            own = pd.Index(units_of[label], dtype=np.uint64)
+            free = own[(part[own] == "pool") & units["scorable"][own]]
+            # The test set may take what validation has.
+            spare = own[(part[own] == names[-1]) & (name != names[-1])]
+            for unit in [] if (part[own] == name).any() else [*free[small[free]], *spare, *free]:
+                taken = classes_of[[unit]].to_numpy() if part[unit] == "pool" else []
+                if (pooled[taken] > 1).all() and (small[unit] or not (part == name).any()):
+                    part[unit] = name
+                    pooled[taken] -= 1
+                    break
 
 
 def assign_folds(rows: pd.DataFrame, folds: int) -> pd.Series:
-    """The fold in which each row is tested. A class's only text stays in every pool."""
-    if "group" in rows:
-        from sklearn.model_selection import GroupKFold  # slow to import
-
-        if (groups := rows["group"].nunique()) < folds:
-            raise InputError(f"{groups} groups cannot make {folds} folds. Lower --folds.")
-        fold = pd.Series(0, rows.index)
-        for number, (_, tested) in enumerate(GroupKFold(folds).split(rows, groups=rows["group"])):
-            fold.iloc[tested] = number
-        return fold
-    texts = _shuffled(rows).drop_duplicates("key").sort_values("stratum", kind="stable")
-    texts = texts[texts.duplicated("stratum", keep=False)]
-    if len(texts) < folds:
-        raise InputError(f"{len(texts)} distinct texts cannot make {folds} folds. Lower --folds.")
-    dealt = pd.Series(np.arange(len(texts)) % folds, texts["key"])
-    return rows["key"].map(dealt).fillna(NEVER_TESTED).astype(int)
-
-
-def _one_of_each_class(rows: pd.DataFrame) -> pd.DataFrame:
-    """The first that has it, among several labels too."""
-    return rows.loc[rows["classes"].explode().drop_duplicates().index.unique()]
-
-
-def _shuffled(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.iloc[np.random.default_rng(0).permutation(len(rows))]
-
-
-def _at_random(rows: pd.DataFrame, wanted: dict[str, int]) -> pd.Series:
-    """Stratified. Copies of a text move as one, under the label of the first."""
-    rows = rows.assign(key=rows["key"].factorize()[0])  # numbers are far quicker to look up
-    shuffled, copies = _shuffled(rows), np.bincount(rows["key"]).tolist()
-    texts = shuffled.drop_duplicates("key")
-    part = dict.fromkeys(_one_of_each_class(shuffled)["key"], "pool")
-    for name, total in wanted.items():
-        room = _apportion(rows["stratum"].value_counts().sort_index(), total)
-        for key, label in zip(texts["key"].tolist(), texts["stratum"].tolist(), strict=True):
-            if key not in part and copies[key] <= room[label]:
-                part[key] = name
-                room[label] -= copies[key]
-    return rows["key"].map(part).fillna("pool")
-
-
-def _apportion(counts: pd.Series, total: int) -> dict[str, int]:
-    """Share `total` among the classes by the largest remainder."""
-    exact = counts * total / counts.sum()
-    shares = exact.astype(int)
-    shares[(exact - shares).nlargest(total - shares.sum()).index] += 1
-    return dict(shares.to_dict())
-
-
-def _by_group(rows: pd.DataFrame, wanted: dict[str, int]) -> pd.Series:
-    """Whole groups in random order while they fit, and else the smallest."""
-    sizes = _shuffled(rows["group"].value_counts().sort_index())
-    largest_first = rows.iloc[np.argsort(-rows["group"].map(sizes).to_numpy(), kind="stable")]
-    part = dict.fromkeys(_one_of_each_class(largest_first)["group"], "pool")
-    for name, room in wanted.items():
-        free = sizes[~sizes.index.isin(part)]
-        if free.empty:
-            raise InputError(
-                f"{len(sizes):,} groups are too few to hold some out and keep each class in the "
-                "pool. Check --group-column."
-            )
-        room = max(room, free.min())
-        for group, size in free.items():
-            if size <= room:
-                part[group], room = name, room - size
-    return rows["group"].map(lambda group: part.get(group, "pool"))
+    """The fold in which each row is tested. A class's only unit stays in every pool."""
+    units = _units(rows)
+    units["stratum"] = rows.sort_values("stratum").groupby("unit")["stratum"].first()
+    alone = rows.groupby("stratum")["unit"].transform("nunique") == 1
+    units = units[units["scorable"] & ~units.index.isin(rows["unit"][alone])]
+    if len(units) < folds:
+        kind = "groups" if "group" in rows else "distinct texts"
+        raise InputError(f"{len(units)} {kind} cannot make {folds} folds. Lower --folds.")
+    fold = pd.Series((folds * mixed(units.index.to_numpy(), 2)).astype(int), units.index)
+    # Few units are dealt out in turn, and so are those of a class that would lie in one fold.
+    dealt = fold.groupby(units["stratum"]).transform("nunique") == 1
+    dealt |= len(units) < _UNITS_FOR_LOTS * folds
+    turns = units[dealt].sort_values("stratum", kind="stable").index
+    fold[turns] = np.arange(len(turns)) % folds
+    return rows["unit"].map(fold).fillna(NEVER_TESTED).astype(int)
 
 
 def _by_time(times: pd.Series, wanted: dict[str, int]) -> pd.Series:

@@ -1,69 +1,186 @@
 """A table's texts and labels, in memory and within the limits."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from toolkit.data import limits
-from toolkit.data.cells import Row, as_text
-from toolkit.data.columns import Wanted, choose_columns
-from toolkit.data.labels import SEPARATOR
+from toolkit.data.cells import Row, as_text, text_key
+from toolkit.data.columns import GUESS, SELECTION, Column, Wanted, choose_columns
+from toolkit.data.label_cells import Label, flagged, is_flag, label_in
+from toolkit.data.spreadsheet import revived
 from toolkit.data.table import Source, Table, open_table
+from toolkit.errors import InputError
 from toolkit.system import well_formed
 from toolkit.words import Note, note
 
-_LISTS = (list, tuple, np.ndarray)
+ERROR_CELLS = {
+    "#NAME?",
+    "#N/A",
+    "#VALUE!",
+    "#REF!",
+    "#DIV/0!",
+    "#NULL!",
+    "#NUM!",
+    "#SPILL!",
+    "#CALC!",
+    "#ERROR!",
+}
 
 
 @dataclass(frozen=True)
 class Columns:
     source: str
     rows: pd.DataFrame  # a column a role, indexed by the rows' numbers in the source
-    names: dict[str, str]  # of each role's column in the source
+    names: dict[str, list[str]]  # of each role's columns in the source
     notes: list[Note]
     label_types: set[type]  # of its cells in the source; none in delimited text, which has no types
+    optional_label: bool
 
 
-def read_columns(source: Source, wanted: Wanted, usual: Wanted | None = None) -> Columns:
+def read_columns(
+    source: Source, wanted: Wanted, usual: Wanted | None = None, *, optional_label: bool = False
+) -> Columns:
     hints = [name or (usual or {}).get(role) for role, name in wanted.items()]
     numbers: list[int] = []
     types: set[type] = set()
-    picked: dict[str, list[str]] = {role: [] for role in wanted}
-    with open_table(source, hints) as opened:
+    picked: dict[str, list[Any]] = defaultdict(list, {role: [] for role in [*wanted, "selection"]})
+    with open_table(source, hints, unlabelled=optional_label) as opened:
         sample, table = opened.peek()
-        places, characters = choose_columns(table, sample, wanted, usual), 0
+        chosen = choose_columns(table, sample, wanted, usual, optional_label=optional_label)
+        selection = [Column(name, n) for n, name in enumerate(table.header) if name == SELECTION]
+        if "data" in table.header and table.typed:  # as Label Studio exports it
+            selection.append(Column(SELECTION, table.header.index("data"), (SELECTION,)))
+        characters, labels = 0, chosen.get("label", [])
         for block in table.blocks:
-            if "label" in places and table.typed:
-                types |= {type(cells[places["label"]]) for _, cells in block}
             numbers += [number for number, _ in block]
-            for role, place in places.items():
-                picked[role] += (texts := column_of(table, block, place, lists=role == "label"))
-                characters += sum(map(len, texts))
+            if table.typed:
+                types |= {type(column.of(cells)) for column in labels for _, cells in block}
+            for role, columns in (chosen | {"selection": selection[:1]}).items():
+                values = (labels_of if role == "label" else texts_of)(table, block, columns)
+                if GUESS in table.header and not table.typed:  # one of our own sheets
+                    values = list(map(revived, values))
+                picked[role] += values
+                characters += sum(map(len, values))
             if len(numbers) > limits.MOST_ROWS:
                 raise limits.too_many_rows(table.name)
             if characters > limits.MOST_BYTES:
                 raise limits.too_large(table.name)
 
-    names = {role: table.header[place] for role, place in places.items()}
-    rows = pd.DataFrame(picked, index=pd.Index(numbers, name=table.unit), dtype=object)
-    blank = pd.concat([rows[role].map(str.strip) == "" for role in rows], axis=1).all(axis=1)
-    # Files that were joined end to end bring their headers along.
-    repeated = (rows == pd.Series(names)[rows.columns]).all(axis=1) & (len(names) > 1)
+    index = pd.Index(numbers, name=table.unit)
+    rows = pd.DataFrame({role: pd.Series(v or "", index, object) for role, v in picked.items()})
+    names = {role: [column.name for column in columns] for role, columns in chosen.items()}
+    return Columns(
+        table.name, _tidied(rows, names, table), names, table.notes, types, optional_label
+    )
+
+
+def _tidied(rows: pd.DataFrame, names: dict[str, list[str]], table: Table) -> pd.DataFrame:
+    """Without error cells, empty rows, and the headers of files that were joined end to end."""
+    for role in names:
+        if (errors := rows[role].isin(ERROR_CELLS)).any():
+            places = [f"{rows[role][n]} in {table.unit} {n:,}" for n in rows.index[errors][:9]]
+            table.notes.append(
+                note("error_cells", name=names[role][0], count=int(errors.sum()), places=places[:8])
+            )
+            rows[role] = rows[role].mask(errors, "")
+    blank = (
+        pd.DataFrame({role: [not "".join(c).strip() for c in rows[role]] for role in names})
+        .all(axis=1)
+        .to_numpy()
+    )
+    repeated = pd.Series(False, rows.index)
+    if len(keys := {role: text_key("".join(one)) for role, one in names.items()}) > 1:
+        short = rows[rows["text"].map(len) <= 2 * max(map(len, keys.values())) + 8]
+        for number, row in short[short["text"].map(text_key).isin(set(keys.values()))].iterrows():
+            found = {role: text_key("".join(row[role])) for role in keys}
+            if found != keys and set(found.values()) == set(keys.values()):
+                raise InputError(
+                    f"In {table.unit} {number:,} of {table.name} the header comes again, in "
+                    "another order. Save the parts as files, and give --data for each."
+                )
+            repeated[number] = found == keys
     for key, left_out in (("empty_rows", blank), ("repeated_header", repeated)):
         if left_out.any():
             table.notes.append(note(key, count=int(left_out.sum())))
-    return Columns(table.name, rows[~(blank | repeated)], names, table.notes, types)
+    return rows[~(blank | repeated)]
 
 
-def column_of(table: Table, block: Sequence[Row], place: int, *, lists: bool = False) -> list[str]:
-    """With `lists`, a cell may hold a list of labels."""
-    texts = [
-        SEPARATOR.join(map(as_text, cell)) if lists and isinstance(cell, _LISTS) else as_text(cell)
-        for cell in (cells[place] for _, cells in block)
-    ]
-    for (number, _), text in zip(block, texts, strict=True):
+def texts_of(table: Table, block: Sequence[Row], columns: Sequence[Column]) -> list[str]:
+    """Several columns, such as a title and a body, are joined as lines."""
+    parts = [_converted(table, block, column, _text_in) for column in columns]
+    texts = (
+        parts[0]
+        if len(parts) == 1
+        else ["\n".join(filter(None, p)) for p in zip(*parts, strict=True)]
+    )
+    for (number, _), text in zip(block, texts, strict=False):
         if len(text) > limits.LONGEST_TEXT:
             raise limits.too_long(f"{table.unit} {number:,} of {table.name}")
     return list(map(well_formed, texts))
+
+
+def labels_of(table: Table, block: Sequence[Row], columns: Sequence[Column]) -> list[Label]:
+    """Several columns hold a flag for each class, or else a label each."""
+    parts = [_converted(table, block, column, _label_in) for column in columns]
+    if len(columns) == 1:
+        if table.unit == "line" and not table.typed:
+            _check_tails(table, block, columns[0])
+        return parts[0]
+    names = [column.last_name for column in columns]
+
+    def joined(cells: tuple[Label, ...]) -> Label:
+        if all(isinstance(cell, str) and is_flag(cell) for cell in cells):
+            return flagged(dict(zip(names, cells, strict=True)))
+        return label_in(
+            [part for cell in cells for part in ([cell] if isinstance(cell, str) else cell)]
+        )
+
+    return list(map(joined, zip(*parts, strict=True)))
+
+
+def _text_in(cell: Any) -> str:
+    if isinstance(cell, dict) and cell:
+        raise InputError(f"has the fields {', '.join(map(str, list(cell)[:9]))}")
+    if not isinstance(cell, str) and not pd.api.types.is_scalar(cell):
+        raise InputError(f"holds a {type(cell).__name__}")
+    return as_text(cell)
+
+
+def _label_in(cell: Any) -> Label:
+    found = label_in(cell)
+    return well_formed(found) if isinstance(found, str) else tuple(map(well_formed, found))
+
+
+def _converted(
+    table: Table, block: Sequence[Row], column: Column, convert: Callable[[Any], Any]
+) -> list[Any]:
+    values = []
+    for number, cells in block:
+        try:
+            values.append(convert(column.of(cells)))
+        except InputError as error:
+            raise InputError(
+                f"In {table.unit} {number:,} of {table.name}, the column {column.name!r} {error}. "
+                f"Name another column, or one part of this one, as in {column.name}.FIELD."
+            ) from None
+    return values
+
+
+def _check_tails(table: Table, block: Sequence[Row], column: Column) -> None:
+    """A separator in a text that has no quotes pushes the text's tail into the label's place."""
+    counts = Counter(cells[column.place] for _, cells in block)
+    classes = {label for label, count in counts.items() if count > 1 and label.strip()}
+    pushed = [row for row in block if classes.intersection(row[1][column.place + 1 :][:2])]
+    spaced = [row for row in block if row[1][column.place].startswith(" ")]
+    for rows in (pushed, spaced):
+        for number, cells in rows if 4 * len(rows) < len(block) else ():
+            label = cells[column.place]
+            if label.strip() and counts[label] == 1 and label.strip() not in classes:
+                raise InputError(
+                    f"Line {number:,} of {table.name} has {label[:40]!r} for a label, which looks "
+                    "like the end of its text. Put quotes around the text."
+                )

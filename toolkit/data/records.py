@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.data import limits
-from toolkit.data.cells import Row, is_customary
+from toolkit.data.cells import Names, Row, is_customary, names_in
 from toolkit.data.corpus import reading
 from toolkit.data.delimited import encoding_of, lines_of
 from toolkit.data.files import File
@@ -18,7 +18,7 @@ Records = tuple[list[str], Iterable[Row]]
 _ROW_LISTS = {"data", "items", "rows", "records", "results", "documents"}
 
 
-def read_json(file: File, wanted: Sequence[str | None]) -> Records:
+def read_json(file: File, wanted: Sequence[Names]) -> Records:
     """One document or one to a line, whatever the file is called."""
     if file.suffix in (".jsonl", ".ndjson"):
         return _from_items(lambda: _json_lines(file), file.name)
@@ -44,12 +44,12 @@ def _json_lines(file: File) -> Iterator[tuple[int, Any]]:
             raise InputError(f"Line {number} of {file.name} is not JSON. Correct it.") from error
 
 
-def _is_one_row(document: Any, wanted: Sequence[str | None]) -> bool:
+def _is_one_row(document: Any, wanted: Sequence[Names]) -> bool:
     """An object with a text of its own, whose lists are then fields and not the rows."""
     if len(wanted) > 1 or not isinstance(document, dict):
         return False
     texts = [name for name, value in document.items() if isinstance(value, str)]
-    if {wanted[0], "text"}.intersection(texts):
+    if {*names_in(wanted[0]), "text"}.intersection(texts):
         return True
     # An API's answer has a title or a message too.
     return any(is_customary(name, "text") for name in texts) and _ROW_LISTS.isdisjoint(document)

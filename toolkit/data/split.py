@@ -1,5 +1,6 @@
 """The one split into pool, validation and test, or one for each fold."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pandas as pd
@@ -8,9 +9,11 @@ from toolkit.data.cells import text_key
 from toolkit.data.labelled import Labelled
 from toolkit.data.labels import Classes, parts_of, rarest
 from toolkit.data.parts import NEVER_TESTED, assign, assign_folds
+from toolkit.data.sides import HELD_OUT_SHARE, with_near_copy, with_sides
 from toolkit.errors import InputError
 from toolkit.words import Note, note
 
+FOLDS, FEWEST_TEST_ROWS = 5, 150  # with fewer test rows than this, there are so many folds
 _COLUMNS = ["text", "label", "place"]
 
 
@@ -23,38 +26,73 @@ class Split:
     test: pd.DataFrame
     classes: Classes  # those of the pool
     notes: list[Note]
+    blank: list[str]  # the texts with no label that lie on the pool's side
 
     @property
     def parts(self) -> dict[str, pd.DataFrame]:
         return {"pool": self.pool, "validation": self.validation, "test": self.test}
 
 
-def make_split(labelled: Labelled, *, with_test: bool = True) -> Split:
-    """Without a test set, only validation rows are held out."""
-    rows, notes = _keyed(labelled.rows), list(labelled.notes)
-    test = None if labelled.test is None else _keyed(labelled.test)
+def make_splits(
+    labelled: Labelled, folds: int | None = None, *, with_test: bool = True
+) -> list[Split]:
+    """One split, or one for each fold. Without a test set, only validation rows are held out."""
+    if (folds or 1) > 1 and (labelled.test is not None or "time" in labelled.rows):
+        raise InputError("--folds tests on every row. Leave out --test and --time-column.")
+    with suppress(InputError):
+        splits = _splits(labelled, folds, with_test, near=True)
+        held_out = pd.concat(split.test if with_test else split.validation for split in splits)
+        tested = Classes.of(held_out["label"], labelled.multilabel)
+        if "group" in labelled.rows or 2 * len(tested) >= len(splits[0].classes):
+            return splits
+    # Most classes are one group of near-copies each, or else the data has a fault to be named.
+    splits = _splits(labelled, folds, with_test, near=False)
+    if labelled.rows["text"].nunique() > 2 * labelled.rows["label"].nunique():
+        splits[0].notes.append(note("near_copies_leak"))
+    return splits
+
+
+def _splits(labelled: Labelled, folds: int | None, with_test: bool, near: bool) -> list[Split]:
+    (sided, test), notes = with_sides(labelled, near=near), list(labelled.notes)
+    rows, blank = sided[sided["label"] != ""], sided[sided["label"] == ""]
     if test is not None:
         rows = _apart_from(test, rows, notes)
         if rows.empty:
             raise InputError("Every row of --data is also in --test. Give a separate test set.")
     rows = _stratified(rows, labelled.multilabel, notes)
-    part = assign(rows, ["test"] * (with_test and test is None) + ["validation"])
-    split = _split(rows, part, rows[part == "test"] if test is None else test, labelled, notes)
+    if chosen := int((~rows["scorable"]).sum()):
+        notes.append(note("chosen_rows", count=chosen))
+    own_test = test is None and "time" not in rows
+    if own_test and (copies := int((rows.groupby("copies")["key"].transform("nunique") > 1).sum())):
+        notes.append(note("near_copies", count=copies))
+
+    held_out_share = 1 if chosen else HELD_OUT_SHARE
+    few = rows["scorable"].sum() * held_out_share / 2 < FEWEST_TEST_ROWS
+    if folds is None and own_test and with_test and few:
+        with suppress(InputError):
+            return _folds(rows, blank, FOLDS, labelled, [*notes, note("few_rows", folds=FOLDS)])
+    if folds and folds > 1:
+        return _folds(rows, blank, folds, labelled, notes)
+
+    first = None if test is not None else "test" if with_test else "validation"
+    part = assign(rows, [first, "validation" if first != "validation" else None])
+    tested = rows[part == "test"] if test is None else test
+    split = _split(rows, blank, part, tested, labelled, notes)
     if with_test:
         _compare_classes(split, split.test, notes)
-    return split
+        if not own_test and (count := with_near_copy(tested, rows.loc[split.pool.index])):
+            notes.append(note("test_near_copies", count=count, rows=len(tested)))
+    return [split]
 
 
-def make_folds(labelled: Labelled, folds: int) -> list[Split]:
+def _folds(
+    rows: pd.DataFrame, blank: pd.DataFrame, folds: int, labelled: Labelled, notes: list[Note]
+) -> list[Split]:
     """Each row is tested in one of them. They share their notes."""
-    if labelled.test is not None or "time" in labelled.rows:
-        raise InputError("--folds tests on every row. Leave out --test and --time-column.")
-    notes = list(labelled.notes)
-    rows = _stratified(_keyed(labelled.rows), labelled.multilabel, notes)
     fold, splits = assign_folds(rows, folds), []
     for number in range(folds):
-        part = assign(rest := rows[fold != number], ["validation"])
-        splits.append(_split(rest, part, rows[fold == number], labelled, notes))
+        part = assign(rest := rows[fold != number], [None, "validation"])
+        splits.append(_split(rest, blank, part, rows[fold == number], labelled, notes))
     _compare_classes(splits[0], rows[fold != NEVER_TESTED], notes)
     return splits
 
@@ -63,12 +101,9 @@ def outside_test(labelled: Labelled) -> pd.DataFrame:
     """All the rows that a model may learn from if it is to be scored on the user's test set."""
     rows = labelled.rows
     if labelled.test is not None:
-        rows = _apart_from(_keyed(labelled.test), _keyed(rows), [])
+        keyed = (part.assign(key=part["text"].map(text_key)) for part in (labelled.test, rows))
+        rows = _apart_from(next(keyed), next(keyed), [])
     return rows.filter(_COLUMNS)
-
-
-def _keyed(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.assign(key=rows["text"].map(text_key))
 
 
 def _stratified(rows: pd.DataFrame, multilabel: bool, notes: list[Note]) -> pd.DataFrame:
@@ -88,8 +123,15 @@ def _check_classes(rows: pd.DataFrame, multilabel: bool, what: str) -> Classes:
 
 def _apart_from(later: pd.DataFrame, rows: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
     """Without the rows that share a text or a group with the rows that they are judged on."""
-    for column, key in (("key", "in_test"), ("group", "group_held_out")):
-        if column in rows and (leaked := rows[column].isin(set(later[column]))).any():
+    reasons = {"key": "in_test", "group": "group_held_out"}
+    if "group" in rows and "time" not in rows:  # near-copies may lie in different groups
+        reasons["copies"] = "near_copy_held_out"
+    for column, key in reasons.items():
+        if (
+            column in rows
+            and column in later
+            and (leaked := rows[column].isin(set(later[column]))).any()
+        ):
             if earlier := next((stored for stored in notes if stored["key"] == key), None):
                 earlier["count"] += int(leaked.sum())
             else:
@@ -99,18 +141,34 @@ def _apart_from(later: pd.DataFrame, rows: pd.DataFrame, notes: list[Note]) -> p
 
 
 def _split(
-    rows: pd.DataFrame, part: pd.Series, test: pd.DataFrame, labelled: Labelled, notes: list[Note]
+    rows: pd.DataFrame,
+    blank: pd.DataFrame,
+    part: pd.Series,
+    test: pd.DataFrame,
+    labelled: Labelled,
+    notes: list[Note],
 ) -> Split:
     validation = _apart_from(test, rows[part == "validation"], notes)
-    pool = _apart_from(pd.concat([test, validation]), rows[part == "pool"], notes)
+    pool = _apart_from(validation, _apart_from(test, rows[part == "pool"], notes), notes)
     if validation.empty:
         raise _too_few(rows)
     classes = _check_classes(pool, labelled.multilabel, "What is left to learn from")
+    if "time" in rows:
+        blank = blank[blank["time"] < validation["time"].min()]
+    else:
+        scored = [*validation["unit"], *test.get("unit", ())]
+        blank = blank[(blank["lot"] >= HELD_OUT_SHARE) & ~blank["unit"].isin(scored)]
+    blank = _apart_from(validation, _apart_from(test, blank, []), [])
     pool, validation, test = (part.filter(_COLUMNS) for part in (pool, validation, test))
-    return Split(pool, validation, test, classes, notes)
+    return Split(pool, validation, test, classes, notes, blank["text"].tolist())
 
 
 def _too_few(rows: pd.DataFrame) -> InputError:
+    if "group" in rows:
+        return InputError(
+            f"{rows['group'].nunique():,} groups are too few to hold some out and keep each class "
+            "in the pool. Check --group-column."
+        )
     return InputError(
         f"{len(rows):,} rows in {rows['label'].nunique():,} classes are too few to hold any "
         "out. Add distinct texts to each class, or check --label-column."

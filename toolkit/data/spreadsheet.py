@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from xlsxwriter import Workbook
 
 from toolkit.data.cells import is_number
 from toolkit.errors import InputError
@@ -24,6 +23,8 @@ _TIME_FORMATS = {  # a datetime is a date too, so it comes first
 
 
 def new_workbook(target: Path | IO[bytes]) -> Any:
+    from xlsxwriter import Workbook  # reading a file need not wait for it
+
     return Workbook(target, {"constant_memory": True})
 
 
@@ -68,3 +69,8 @@ def inert(cell: Any) -> Any:
     """For a CSV file: behind an apostrophe, if a spreadsheet would run it as a formula."""
     runs = isinstance(cell, str) and len(cell) > 1 and cell.lstrip().startswith(tuple("=+-@"))
     return f"'{cell}" if runs and not is_number(cell) else cell
+
+
+def revived(cell: Any) -> Any:
+    """The cell as it was before `inert`."""
+    return cell[1:] if isinstance(cell, str) and inert(cell[1:]) == cell != "" else cell

@@ -11,8 +11,8 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from toolkit.data import delimited, limits, records
-from toolkit.data.cells import Row, as_text, is_code, known_names, text_key
+from toolkit.data import delimited, limits, plain_lines, records
+from toolkit.data.cells import Names, Row, as_text, is_code, known_names, names_in, text_key
 from toolkit.data.files import STANDARD_INPUT, File, plain_file
 from toolkit.data.header import Header, find_header
 from toolkit.errors import InputError
@@ -22,6 +22,7 @@ Source: TypeAlias = str | Path | pd.DataFrame
 _BLOCK_ROWS, _BLOCK_CHARACTERS = 20_000, 8_000_000
 # An object, a list of objects, or a list of strings or of lists of them; but not `["속보"] ...`.
 _JSON = re.compile(rb'(\[\s*)?\{\s*"|(\[\s*){1,2}"([^"\\\n]|\\.)*+"\s*(,|\]\s*\Z)')
+_HTML = re.compile(rb"<(!doctype|html|head|meta|table|style|\?xml)\b", re.IGNORECASE)
 _IN_PROSE = re.compile(r"[,;|] |\d,\d{3}(?!\d)")
 
 
@@ -42,11 +43,12 @@ class Table:
 
 @contextmanager
 def open_table(
-    source: Source, wanted: Sequence[str | None], *, limited: bool = True
+    source: Source, wanted: Sequence[Names], *, limited: bool = True, unlabelled: bool = False
 ) -> Iterator[Table]:
     """`wanted` has the name of each column to be read, or None for one that is yet to be found.
 
-    If only one is wanted, a file with no sign of being a table is read as a text a line.
+    If only one is wanted, or the file may be `unlabelled`, a file with no sign of being a table is
+    read as a text a line.
     """
     notes: list[Note] = []
     if isinstance(source, pd.DataFrame):
@@ -57,57 +59,76 @@ def open_table(
         yield Table(str(source), header, _in_blocks(texts), notes, "file", typed=False)
     else:
         with plain_file(str(source), limited=limited) as file:
-            yield _read_file(file, wanted, notes)
+            yield _read_file(file, wanted, notes, texts_alone=unlabelled or len(wanted) == 1)
 
 
-def _read_file(file: File, wanted: Sequence[str | None], notes: list[Note]) -> Table:
+def _read_file(file: File, wanted: Sequence[Names], notes: list[Note], texts_alone: bool) -> Table:
     start = file.start(1 << 16)
-    if start.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(f"{file.name} is an old or locked Office file. Save it as xlsx or CSV.")
-    if start.startswith(b"PK\x03\x04"):
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from toolkit.data.workbook import read_sheet
 
         blocks = _in_blocks(read_sheet(file, wanted, notes))
-        found, blocks = _under_header(blocks, wanted, file.name, notes)
+        found, blocks = _under_header(blocks, wanted, file.name, notes, texts_alone)
         return Table(file.name, found.names, blocks, notes)
     opening = start.removeprefix(b"\xef\xbb\xbf").lstrip()
+    if _HTML.match(opening) and file.suffix not in (".txt", ".csv", ".tsv"):
+        raise InputError(
+            f"{file.name} is an HTML or XML page. Open it in a spreadsheet, and save it as xlsx."
+        )
     if start.startswith(b"PAR1"):
         header, rows = records.read_parquet(file)
     elif file.suffix in (".json", ".jsonl", ".ndjson") or _JSON.match(opening):
         header, rows = records.read_json(file, wanted)
     else:
-        return _read_text(file, wanted, notes)
+        return _read_text(file, wanted, notes, texts_alone)
     return Table(file.name, header, _in_blocks(rows), notes, "record")
 
 
-def _read_text(file: File, wanted: Sequence[str | None], notes: list[Note]) -> Table:
+def _read_text(file: File, wanted: Sequence[Names], notes: list[Note], texts_alone: bool) -> Table:
     known = known_names(wanted)
     sample, lines = delimited.peek(delimited.lines_of(file))
+    if plain_lines.is_fasttext(sample):
+        return Table(
+            file.name,
+            ["label", "text"],
+            _in_blocks(plain_lines.fasttext_rows(lines)),
+            notes,
+            "line",
+        )
     separator = delimited.find_separator(sample, known)
-    if len(wanted) == 1:
+    gap = plain_lines.gap_in(sample) if separator == delimited.NO_SEPARATOR and wanted[1:] else None
+    if texts_alone:
+        text_name = next(iter(names_in(wanted[0])), "")
         first = next((line for line in sample if line.strip()), "")
         names = [text_key(name).strip('"') for name in first.split(separator)]
         if text_key(first).strip('"') in known:
             separator = delimited.NO_SEPARATOR
-        by_position = (wanted[0] or "").isdecimal()
+        by_position = text_name.isdecimal()
         # A lone 제목 at the top of a list of texts is one of them.
-        headed = known.intersection(names) if names[1:] else {"text", text_key(wanted[0] or "text")}
+        headed = known.intersection(names) if names[1:] else {"text", text_key(text_name or "text")}
         declared = file.suffix in (".csv", ".tsv") or by_position or headed.intersection(names)
-        if not (declared or _is_table(sample, separator, known)):
+        if not (declared or gap or _is_table(sample, separator, known)):
             texts = ((number, [line.rstrip("\r\n")]) for number, line in enumerate(lines, 1))
-            return Table(file.name, ["text"], _in_blocks(texts), notes, "line")
+            return Table(file.name, ["text"], _in_blocks(texts), notes, "line", typed=False)
 
     parser = delimited.Parser(separator)
     # In a table of one column, a blank line is a row whose cell is empty.
-    rows = (row for row in parser.rows(lines) if row[1] or len(wanted) == 1)
-    header, blocks = _under_header(_in_blocks(rows), wanted, file.name, notes)
+    parsed = plain_lines.spaced_rows(lines, gap) if gap else parser.rows(lines)
+    rows = (row for row in parsed if row[1] or len(wanted) == 1)
+    header, blocks = _under_header(_in_blocks(rows), wanted, file.name, notes, texts_alone)
 
     def mended() -> Iterator[list[Row]]:
         width, rejoined = len(header.names), 0
         for block in blocks:
             block = [row for row in block if row[1] or width == 1]
-            delimited.check_quotes(block, separator, file.name)
-            rejoined += delimited.rejoin(block, width, separator, file.name)
+            if line := delimited.swallowed_line(block, separator):
+                if parser.unquoted:
+                    raise InputError(
+                        f"Line {line} of {file.name} has a stray quote. "
+                        'Put the whole text in quotes and double each quote inside it ("").'
+                    )
+                notes.append(note("paired_quotes", line=line))
+            rejoined += delimited.rejoin(block, width, gap or separator, file.name)
             yield [(number, (cells + [""] * width)[:width]) for number, cells in block]
         if count := rejoined + parser.literal_lines:
             notes.append(note("literal_lines", count=count))
@@ -131,13 +152,13 @@ def _is_table(lines: Sequence[str], separator: str, known: set[str]) -> bool:
 
 
 def _under_header(
-    blocks: Iterator[list[Row]], wanted: Sequence[str | None], name: str, notes: list[Note]
+    blocks: Iterator[list[Row]], wanted: Sequence[Names], name: str, notes: list[Note], wary: bool
 ) -> tuple[Header, Iterator[list[Row]]]:
     first = next(blocks, [])
     grid = [(number, list(map(as_text, cells))) for number, cells in first]
     if not any(cell.strip() for _, cells in grid for cell in cells):
         raise InputError(f"{name} is empty. It needs rows of text.")
-    header = find_header(grid, known_names(wanted), wary=len(wanted) == 1)
+    header = find_header(grid, known_names(wanted), wary=wary)
     if len(header.names) > limits.MOST_COLUMNS:
         raise InputError(f"{name} has over {limits.MOST_COLUMNS:,} columns. Save fewer.")
     if header.titles:

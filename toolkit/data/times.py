@@ -25,9 +25,10 @@ def as_times(cells: pd.Series, source: str) -> pd.Series:
     times = pd.to_datetime(dates, format="mixed", utc=True, errors="coerce")
     if times.isna().any():
         numbers = pd.to_numeric(cells, errors="coerce")
-        place = min(times, numbers, key=lambda read: read.isna().sum()).isna().idxmax()
+        row = min(times, numbers, key=lambda read: read.isna().sum()).isna().argmax()
         raise InputError(
-            f"The time in {cells.index.name} {place} of {source} is {cells[place][:40]!r}. "
-            "Write all times as numbers, or with the year first, as in 2024-03-09."
+            f"The time in {cells.index.name} {cells.index[row]} of {source} is "
+            f"{cells.iloc[row][:40]!r}. Write all times as numbers, or with the year first, "
+            "as in 2024-03-09."
         )
     return times

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from toolkit.data.cells import text_key
+from toolkit.data.cells import Names, text_key
 from toolkit.data.labelled import composed
 from toolkit.data.reading import read_columns
 from toolkit.data.split import Split
@@ -12,11 +12,11 @@ from toolkit.words import Note, note
 
 
 def unlabeled_texts(
-    source: Source, splits: Sequence[Split], text_column: str, notes: list[Note]
+    source: Source, splits: Sequence[Split], text_column: Names, notes: list[Note]
 ) -> list[list[str] | None]:
-    """For each split: its pool's texts for "pool", None for "none", or those of a file."""
+    """For each split: None for "none", or else its rows with no label and the pool or a file."""
     if isinstance(source, str) and source in ("pool", "none"):
-        return [composed(split.pool["text"]) if source == "pool" else None for split in splits]
+        return [composed([*s.pool["text"], *s.blank]) if source == "pool" else None for s in splits]
     read = read_columns(source, {"text": None}, {"text": text_column})
     texts = composed(read.rows["text"])
     kept = [_without([*split.validation["text"], *split.test["text"]], texts) for split in splits]
@@ -25,7 +25,7 @@ def unlabeled_texts(
     notes += [n | {"file": "unlabeled"} for n in read.notes if n["key"] != "empty_rows"]
     if dropped := len(texts) - len(kept[0]):
         notes.append(note("unlabeled_held_out", count=dropped))
-    return [*kept]
+    return [[*own, *composed(split.blank)] for own, split in zip(kept, splits, strict=True)]
 
 
 def _without(held_out: Iterable[str], texts: Iterable[str]) -> list[str]:

@@ -53,7 +53,7 @@ class Setup:
 class Examples:
     texts: Sequence[str]
     labels: Integers  # from 0, with every class present; or a row of zeros and ones a text
-    # From a balanced draw: where a class ran short, its few rows must not count against it.
+    # Every class is to weigh the same, so one that has few rows must not be predicted less for it.
     balanced: bool = False
 
     @property

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.preprocessing import normalize
 
 Occurrences = tuple[NDArray[np.int32], NDArray[np.uint64]]  # the row and the key of every n-gram
 Finder = Callable[[Sequence[str]], Occurrences]
@@ -49,9 +48,16 @@ def tf_idf(
         known = columns >= 0
         counts = _count(rows[known], columns[known], (len(block), len(grams)))
         counts.data = (1 + np.log(counts.data.astype(idf.dtype))) * idf[counts.indices]
-        return normalize(counts, copy=False)
+        return unit_rows(counts)
 
     return sparse.vstack([of(block) for block in blocks(texts)], format="csr")
+
+
+def unit_rows(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
+    """In place. scikit-learn has this too, but takes a second to import."""
+    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+    matrix.data /= np.sqrt(np.bincount(rows, np.square(matrix.data, dtype=float)))[rows]
+    return matrix
 
 
 def _count(

@@ -28,6 +28,7 @@ _STYLES: list[dict[str, Any]] = [
     for colour, marker, dashes in zip(_COLOURS.split(), "so^DvPX*<>", cycle(["-", "--", "-.", ":"]))
 ]
 _MOST_BANDS, _MOST_NAMED_CLASSES, _MOST_COUNTED_CLASSES = 4, 40, 16
+_FARTHEST_MARK = 10  # times the largest size, for the line at the user's own labels
 _WIDTH = 6.4  # inches; at this width the type is still legible on a phone
 _SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,
@@ -91,6 +92,12 @@ def curves(found: Findings, words: Words) -> Chart:
             hints[name] = words("caption.point", model=model, size=size, score=score)
     if found.target:
         axes.axhline(100 * found.target, color="#59636e", linewidth=1, linestyle=":")
+
+    largest = found.per_class(found.results["n_train"].max())
+    if (owned := found.labels_owned) and found.per_class(owned) <= _FARTHEST_MARK * largest:
+        axes.axvline(found.per_class(owned), color="#59636e", linewidth=1, linestyle="--")
+        place: Any = {"transform": axes.get_xaxis_transform(), "ha": "right", "rotation": 90}
+        axes.text(found.per_class(owned), 0.03, words("axis.owned", rows=owned), size=9, **place)
 
     axes.set_xscale("log")
     ticks = _spaced(sorted(map(found.per_class, found.results["n_train"].unique())))

@@ -1,7 +1,9 @@
 """The command that repeats a run."""
 
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from toolkit.analysis.findings import Findings
 from toolkit.options import Recipe
@@ -27,13 +29,23 @@ def command_for(found: Findings) -> str:
         "recipe",
         without_home(recipe["origin"]) if recipe["variants"] else "ulmfit",
     ]
-    for name, value in recipe.items():
-        if name in _NOT_REPEATED or value is None:
-            continue
-        if name in ("sizes", "methods", "seeds") or value != Recipe.model_fields[name].default:
-            text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-            parts += [f"--{name.replace('_', '-')}", without_home(text)]
-    return shlex.join(parts)
+    fields = Recipe.model_fields
+    given = {
+        name: value
+        for name, value in recipe.items()
+        if name in ("sizes", "methods", "seeds") or value != fields[name].default
+        if name not in _NOT_REPEATED
+    }
+    return shlex.join([*parts, *map(without_home, as_arguments(given))])
+
+
+def as_arguments(options: Mapping[str, Any]) -> list[str]:
+    parts = []
+    for name, value in options.items():
+        value = ",".join(map(str, value)) if name in ("sizes", "methods") else value
+        for one in value if isinstance(value, list) else [value]:
+            parts += [f"--{name.replace('_', '-')}", str(one)]
+    return parts
 
 
 def without_home(path: str) -> str:

@@ -21,7 +21,7 @@ _LONGEST_LINE = 2000
 
 def outline(found: Findings, words: Words) -> Document:
     say, data = Sentences(found, words), found.record.recipe.data
-    name = "/".join(PurePath(data).parts[-2:]) if data else words("word.demo")
+    name = "/".join(PurePath(data[0]).parts[-2:]) if data else words("word.demo")
     blocks: list[Block] = [
         Paragraph(words("title.subject", data=name, classes=len(found.pool_rows)), "quiet"),
         *(Paragraph(line, "warning") for line in say.warnings()),
@@ -47,6 +47,8 @@ def _scores(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
     for metric in found.metrics:
         yield Heading(words("title.scores", metric=words(f"word.{metric}")))
         yield from tables.scores(found.curves_in(metric), words)
+    yield Heading(words("title.rows_to_label"))
+    yield from tables.rows_to_label(found, words)
     if lines := say.others():
         yield Heading(words("title.others"))
         yield Bullets(lines)

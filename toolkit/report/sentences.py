@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from toolkit.analysis.curves import reach
 from toolkit.analysis.extrapolation import FARTHEST, LEAST_SIZES, LEAST_SPAN
 from toolkit.analysis.findings import Findings, OfMethod
 from toolkit.analysis.plateau import LEAST_GROWTH
@@ -9,6 +10,8 @@ from toolkit.data.labels import gini
 from toolkit.methods import spec_of
 from toolkit.report import numbers
 from toolkit.words import Words
+
+_DEAR = 1.2  # rows to label for each row of a draw, from which the answer says so
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,11 @@ class Sentences:
         largest = max((size for size in found.results["size"] if size != "all"), default=0)
         recipe = found.record.recipe
         for option in ("folds", "time_column", "group_column"):
-            if value := getattr(recipe, option):
+            if (value := getattr(recipe, option)) not in (None, 1):
                 lines.append(self.words(f"basis.{option}", value=value))
-        if recipe.draws == "proportional":
+        if recipe.draws == "active":
+            lines.append(self.words("basis.active"))
+        elif recipe.draws == "proportional":
             lines.append(self.words("basis.proportional", gini=gini([*found.pool_rows.values()])))
         elif short := [f"{label} ({n:,})" for label, n in found.pool_rows.items() if n < largest]:
             lines.append(self.words("basis.short_classes", size=largest, labels=short))
@@ -74,6 +79,7 @@ class Sentences:
             count = numbers.size(enough.per_class) if smallest else count
             lines.append(say(key, count=count, span=span, within=within, size=size))
         lines += filter(None, [self._need(method), self._efficiency(method), self._trend(method)])
+        lines += filter(None, [self._cost(chosen.method, rows), *map(self._saving, found.curves)])
         return lines
 
     def sureness(self) -> str:
@@ -114,6 +120,38 @@ class Sentences:
                 lines += [trend, self._efficiency(method), self._need(method)]
             lines.append(self._crossover(method))
         return [line for line in lines if line]
+
+    def _cost(self, method: str, rows: int) -> str:
+        needed = self.findings.rows_to_label(method, rows)
+        if needed <= _DEAR * rows:
+            return ""
+        return self.words("answer.cost", rows=rows, needed=numbers.about(needed))
+
+    def _saving(self, method: str) -> str:
+        """Of chosen rows, against the same method on random ones."""
+        found = self.findings
+        plain = found.curves.get(found.record.methods[method].method)
+        if (
+            found.draws_of(method) != "active"
+            or not plain
+            or found.draws_of(plain.method) != "proportional"
+        ):
+            return ""
+        goal, curve = plain.points[-1], found.curves[method]
+        reached = reach(curve, goal)
+        if reached.per_class is None or reached.low is None:
+            return self.words("efficiency.no_saving", rows=goal.rows)
+        saved, most = (1 - size / goal.per_class for size in (reached.per_class, reached.low))
+        values = {
+            "rows": goal.rows,
+            "chosen": numbers.about((1 - saved) * goal.rows),
+            "saved": saved,
+        }
+        if reached.high is None:
+            return self.words("efficiency.unsure_saving", most=most, **values)
+        return self.words(
+            "efficiency.saving", least=1 - reached.high / goal.per_class, most=most, **values
+        )
 
     def _span(self, low: float, high: float | None, farthest: float) -> str:
         if high is None:

@@ -39,6 +39,19 @@ def scores(curves: Mapping[str, Curve], words: Words) -> list[Table]:
     return _by_size(words, entries)
 
 
+def rows_to_label(found: Findings, words: Words) -> list[Table]:
+    """For each kind of draw, what its sizes cost."""
+    kinds = {found.draws_of(method): curve for method, curve in found.curves.items()}
+    entries = {
+        words(f"word.{kind}_rows"): {
+            point.per_class: f"{found.rows_to_label(curve.method, point.rows):,}"
+            for point in curve.points
+        }
+        for kind, curve in kinds.items()
+    }
+    return _by_size(words, entries)
+
+
 def comparisons(found: Findings, words: Words) -> Table:
     rows = [
         [

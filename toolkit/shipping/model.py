@@ -11,8 +11,10 @@ import pandas as pd
 from toolkit.arrays import Scores
 from toolkit.data.cells import as_text, is_blank
 from toolkit.data.columns import choose_columns
+from toolkit.data.frames import as_source
 from toolkit.data.labelled import composed
 from toolkit.data.labels import TYPES, Classes
+from toolkit.data.reading import texts_of
 from toolkit.data.table import open_table
 from toolkit.errors import InputError
 from toolkit.methods import load_scorer
@@ -50,11 +52,13 @@ class Model:
         return pd.DataFrame(columns, texts.index if indexed else None)  # type: ignore[union-attr,unused-ignore]
 
     def _logits(self, given: Iterable[str | None] | pd.DataFrame) -> Scores:
+        given = as_source(given) if hasattr(given, "features") else given
         if isinstance(given, pd.DataFrame):
             with open_table(given, [None]) as opened:
                 sample, table = opened.peek()
                 usual = {"text": self.record.text_column}
-                given = given.iloc[:, choose_columns(table, sample, {"text": None}, usual)["text"]]
+                columns = choose_columns(table, sample, {"text": None}, usual)["text"]
+                given = [text for block in table.blocks for text in texts_of(table, block, columns)]
         if isinstance(given, Mapping | bytes):
             raise InputError("Give a text, a list of texts, or a DataFrame with a column of them.")
         texts = composed(map(as_text, [given] if pd.api.types.is_scalar(given) else given))

@@ -1,10 +1,11 @@
-"""Where `predict` writes its rows: a file for people to open, or standard output for programs."""
+"""Where a command writes its rows: a file for people to open, or standard output for programs."""
 
 import csv
 import io
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,16 +19,18 @@ from toolkit.errors import InputError
 from toolkit.storage import atomic, digest, digest_files
 
 Rows = Iterator[list[Any]]
+SHEETS = (".csv", ".tsv", ".xlsx")
 
 
-def check_target(out: str, source: Source) -> None:
+def check_target(out: str, *sources: Source, suffixes: Sequence[str] = SHEETS) -> None:
     if out == STANDARD_INPUT:
         return
     target = Path(out).expanduser()
-    if target.suffix.lower() not in (".csv", ".tsv", ".xlsx") or target.is_dir():
-        raise InputError(f"--out cannot be {out!r}. Name a .csv, .tsv or .xlsx file.")
-    path = None if isinstance(source, pd.DataFrame) else Path(split_sheet(str(source))[0])
-    if path and path.expanduser().resolve() == target.resolve():
+    if target.suffix.lower() not in suffixes or target.is_dir():
+        kinds = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
+        raise InputError(f"--out cannot be {out!r}. Name a {kinds} file.")
+    paths = (Path(split_sheet(str(one))[0]) for one in sources if not isinstance(one, pd.DataFrame))
+    if target.resolve() in (path.expanduser().resolve() for path in paths):
         raise InputError(f"--out would replace the input, {out}. Choose another name.")
     _check_replaceable(target)
 
@@ -36,7 +39,7 @@ def _check_replaceable(target: Path) -> None:
     """Only our own output, and only if nobody has worked on it since."""
     if target.exists() and target.stat().st_size and not _receipt(target, target).exists():
         raise InputError(
-            f"{target} exists, and is not as `predict` left it. Choose another --out, or delete it."
+            f"{target} exists, and is not as the toolkit left it. Choose another --out."
         )
 
 
@@ -45,23 +48,33 @@ def _receipt(target: Path, content: Path) -> Path:
     return cache_entry("written", digest(str(target.resolve()))) / digest_files(content)
 
 
-def write(rows: Rows, out: str) -> None:
+@contextmanager
+def replacing(out: str) -> Iterator[Path]:
+    """Yield a scratch path that becomes the file, which may then be replaced until it changes."""
+    with atomic(target := Path(out).expanduser()) as scratch:
+        yield scratch
+        _check_replaceable(target)  # again, as the work can take long
+        _receipt(target, scratch).touch()
+
+
+def write(rows: Rows, out: str, adorn: Callable[[Any, Any], None] | None = None) -> None:
+    """`adorn` gets a workbook and its sheet, before the rows are written."""
     flat = ([_flat(cell) for cell in row] for row in rows)
     if out == STANDARD_INPUT:
         sys.stdout.flush()
         return _write_delimited(flat, sys.stdout.buffer, ",", "utf-8")
-    target = Path(out).expanduser()
-    with atomic(target) as scratch:
-        if (suffix := target.suffix.lower()) == ".xlsx":
+    with replacing(out) as scratch:
+        if (suffix := Path(out).suffix.lower()) == ".xlsx":
             with new_workbook(scratch) as book:
-                write_rows(book, book.add_worksheet(), flat, whole=True)
+                sheet = book.add_worksheet()
+                if adorn:
+                    adorn(book, sheet)
+                write_rows(book, sheet, flat, whole=True)
         else:
             with scratch.open("wb") as file:
                 # Without the byte order mark, Excel takes the file for the locale's encoding.
                 safe = (list(map(inert, row)) for row in flat)
                 _write_delimited(safe, file, "\t" if suffix == ".tsv" else ",", "utf-8-sig")
-        _check_replaceable(target)  # again, as predicting can take long
-        _receipt(target, scratch).touch()
 
 
 def _flat(cell: Any) -> Any:

@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from toolkit import progress
-from toolkit.data.cells import as_text
+from toolkit.data.cells import Names, as_text
 from toolkit.data.columns import choose_columns
-from toolkit.data.reading import column_of
+from toolkit.data.reading import texts_of
 from toolkit.data.table import Source, open_table
 from toolkit.shipping.model import Model, exact_column
 from toolkit.shipping.output import Rows
@@ -20,19 +20,19 @@ ADDED = ("prediction", "confidence")
 
 
 @contextmanager
-def predicted_rows(model: Model, source: Source, text_column: str | None) -> Iterator[Rows]:
+def predicted_rows(model: Model, source: Source, text_column: Names) -> Iterator[Rows]:
     """The header, then each row. A row with no text gets no prediction."""
     usual = model.record.text_column
     with open_table(source, [text_column or usual], limited=False) as opened:
         sample, table = opened.peek()
-        place = choose_columns(table, sample, {"text": text_column}, {"text": usual})["text"]
+        columns = choose_columns(table, sample, {"text": text_column}, {"text": usual})["text"]
         # Beside labels that are text, as all are in a CSV file, a prediction has to be text too.
-        labels = [n for n, name in enumerate(table.header) if name == model.record.label_column]
+        labels = [n for n, name in enumerate(table.header) if name in model.record.label_column]
         textual = any(isinstance(cells[n], str) for _, cells in sample for n in labels)
 
         def rows() -> Rows:
             for block in table.blocks:
-                answers = model.predict(column_of(table, block, place)).round({"confidence": 4})
+                answers = model.predict(texts_of(table, block, columns)).round({"confidence": 4})
                 pairs = answers.itertuples(index=False)
                 for (_, cells), (label, confidence) in zip(block, pairs, strict=True):
                     given = None if pd.isna(label) else as_text(label) if textual else label

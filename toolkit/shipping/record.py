@@ -1,10 +1,11 @@
 """classifier.json: what a trained model is, and how good."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
+from toolkit.data.cells import names_in
 from toolkit.errors import InputError
 from toolkit.methods.identity import Identity
 from toolkit.storage import check_format, digest_files, read_json, validating
@@ -12,6 +13,7 @@ from toolkit.words import Note
 
 FORMAT = 3
 RECORD, CARD = "classifier.json", "README.md"
+Names = Annotated[list[str], BeforeValidator(names_in)]
 
 
 class HeldOut(BaseModel):
@@ -31,8 +33,8 @@ class ClassifierRecord(BaseModel):
     source: str
     classes: list[str]
     multilabel: bool
-    text_column: str
-    label_column: str = "label"
+    text_column: Names
+    label_column: Names = ["label"]
     label_type: str = "str"
     seed: int
     n_train: int

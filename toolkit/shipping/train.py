@@ -9,11 +9,10 @@ from typing import Any
 import pandas as pd
 
 from toolkit import progress
-from toolkit.data.labels import Classes, class_counts, gini
+from toolkit.data.labels import Classes, class_counts
 from toolkit.data.split import outside_test
 from toolkit.errors import InputError
 from toolkit.memory import free_memory
-from toolkit.methods import spec_of
 from toolkit.methods.protocol import Fitted, Method, Unavailable
 from toolkit.options import Recipe
 from toolkit.shipping.card import model_card
@@ -28,38 +27,26 @@ from toolkit.storage import (
     write_json,
     write_text,
 )
-from toolkit.sweep import format_2
 from toolkit.sweep.cell import fit_rows, has_learnt
 from toolkit.sweep.inputs import Inputs, load_inputs
 from toolkit.sweep.variants import build_method
 from toolkit.words import english, note
 
 MARKER = "training.json"
-MOST_PLAIN_GINI, REMEDY = 0.3, "sab"
 
 
 def train_into(folder: Path, recipe: Recipe, frames: Mapping[str, pd.DataFrame], seed: int) -> None:
     """The recipe has one method and one size. A folder that holds this very model is left be."""
     inputs = load_inputs(recipe, frames, with_test=recipe.test is not None)
     name, notes = recipe.methods[0], list(inputs.notes)
-    variant, fold = recipe.variant(name), inputs.folds[0]
-    drawn = fold.split.classes.numbered(fold.draws(recipe.sizes[0], seed)["label"])
-    inequality = gini(class_counts(drawn))
-    if (
-        variant.balance is None
-        and "regularization" in spec_of(variant.method).options
-        and inequality > MOST_PLAIN_GINI
-    ):
-        recipe = recipe.model_copy(update={"balance": REMEDY})
-        notes.append(note("balanced_training", gini=inequality, balance=REMEDY))
     with claim_folder(folder, MARKER, "inputs"):
         try:
             method = build_method(recipe, name, inputs)
         except Unavailable as reason:
             raise InputError(english.note(reason.note)) from reason
-        known_as = method.identity.model_dump(exclude={"weights"}), format_2.fingerprint(method)
-        key, old_key = (digest(inputs.hashes, one, recipe.sizes, seed) for one in known_as)
-        if _files_in(folder) and read_json(folder / MARKER)["inputs"] not in (key, old_key):
+        identity = method.identity.model_dump(exclude={"weights"})
+        key = digest(inputs.hashes, identity, recipe.variant(name).balance, recipe.sizes, seed)
+        if _files_in(folder) and read_json(folder / MARKER)["inputs"] != key:
             raise InputError(f"{folder} holds another model. Delete it, or choose another --out.")
         if (folder / RECORD).exists():
             progress.say(f"{folder} holds this model already.")
@@ -81,8 +68,8 @@ def train_into(folder: Path, recipe: Recipe, frames: Mapping[str, pd.DataFrame],
             source=Path(method.source).name if Path(method.source).exists() else method.source,
             classes=list(classes.names),
             multilabel=classes.multilabel,
-            text_column=inputs.labelled.text_column,
-            label_column=inputs.labelled.label_column,
+            text_column=list(inputs.labelled.text_column),
+            label_column=list(inputs.labelled.label_column),
             label_type=inputs.labelled.label_type,
             seed=seed,
             **metadata,
@@ -104,7 +91,10 @@ def _fit_and_calibrate(
 ) -> tuple[Fitted, Classes, dict[str, Any]]:
     """Confidence is calibrated on rows held out of trial models, since the final one has none."""
     labelled, size, draws = inputs.labelled, recipe.sizes[0], inputs.folds[0].draws
-    allowed, balanced = outside_test(labelled), draws.is_balanced(size)
+    allowed, balanced = (
+        outside_test(labelled),
+        draws.is_balanced(size, recipe.variant(recipe.methods[0]).balance),
+    )
     rows, classes = (
         replace(draws, pool=allowed)(size, seed),
         Classes.of(allowed["label"], labelled.multilabel),

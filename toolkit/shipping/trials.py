@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from toolkit import progress
 from toolkit.analysis.estimate import Point, level_of
-from toolkit.analysis.scores import score
+from toolkit.analysis.scores import score_labels
 from toolkit.arrays import Scores
 from toolkit.data.labels import Classes
+from toolkit.data.split import FEWEST_TEST_ROWS, FOLDS
 from toolkit.errors import InputError
 from toolkit.memory import free_memory
 from toolkit.methods.protocol import Method, Scorer
@@ -20,11 +20,8 @@ from toolkit.options import Recipe
 from toolkit.shipping.calibration import calibration_error, confidence_of, fit_temperature
 from toolkit.shipping.record import HeldOut
 from toolkit.sweep.cell import finite_scores, fit_rows
-from toolkit.sweep.inputs import Inputs, load_inputs
+from toolkit.sweep.inputs import Inputs, split_inputs
 from toolkit.sweep.variants import build_method
-
-FOLDS = 5
-FEW_ROWS = 1000  # under this, the 15% that are held out would say too little
 
 
 @dataclass(frozen=True)
@@ -45,11 +42,13 @@ def cross_validate(
     method: Method, recipe: Recipe, frames: Mapping[str, pd.DataFrame], inputs: Inputs, seed: int
 ) -> list[Trial]:
     """A trial for each fold, or none where one set of held-out rows will do or has to."""
-    if len(inputs.labelled.rows) >= FEW_ROWS:
+    if len(inputs.split.validation) >= 2 * FEWEST_TEST_ROWS or inputs.labelled.test is not None:
         return []
     try:
-        folded = load_inputs(recipe.model_copy(update={"folds": FOLDS}), frames)
-    except InputError:  # there is a test set or a time column, or too few texts or groups
+        folded = split_inputs(recipe, frames, inputs.labelled)
+    except InputError:  # there are too few rows to spare a test set as well
+        return []
+    if len(folded.folds) == 1:
         return []
     size, trials = recipe.sizes[0], []
     progress.say(f"The rows are few, so {method.model} is cross-validated in {FOLDS} folds")
@@ -59,7 +58,8 @@ def cross_validate(
         pool = pd.concat([fold.split.pool, fold.split.validation], ignore_index=True)
         rows = replace(fold.draws, pool=pool)(size, seed)
         classes = Classes.of(rows["label"], fold.split.classes.multilabel)
-        fitted = fit_rows(own, rows, classes, seed, balanced=fold.draws.is_balanced(size))
+        balanced = fold.draws.is_balanced(size, recipe.variant(recipe.methods[0]).balance)
+        fitted = fit_rows(own, rows, classes, seed, balanced=balanced)
         trials.append(Trial.of(fitted, classes, len(rows), fold.split.test))
         large = fitted.metadata["steps"] > 0
         del own, fitted
@@ -88,15 +88,10 @@ def measure(trials: Sequence[Trial], temperature: float, *, test: bool) -> HeldO
     labels = np.concatenate([trial.labels.to_numpy(object) for trial in trials])
     predicted = np.concatenate([trial.classes.predicted(trial.scores) for trial in trials])
     confidence = np.concatenate([confidence_of(t.scores / temperature, t.classes) for t in trials])
-    codes, names = pd.Series([*labels, *predicted], dtype=object).factorize()
-    members, multilabel = None, trials[0].classes.multilabel
-    if multilabel:
-        members = sparse.csr_array(Classes.of(pd.Series(names), True).numbered(names), dtype=float)
-
     n_train = round(sum(trial.n_train for trial in trials) / len(trials))
     levels = {}
     for metric in ("accuracy", "macro_f1", "micro_f1"):
-        scored = score(codes[: len(labels)], codes[len(labels) :], metric, members)
+        scored = score_labels(labels, predicted, trials[0].classes.multilabel, metric)
         levels[metric] = level_of(Point(n_train, n_train, {0: scored}))
     return HeldOut(
         n_train=n_train,

@@ -33,11 +33,14 @@ def finite_scores(scorer: Scorer, texts: Any) -> Scores:
     return scores
 
 
-def run_cell(cell: Cell, method: Method, fold: Fold, drawn: pd.DataFrame) -> Outcome:
+def run_cell(
+    cell: Cell, method: Method, fold: Fold, drawn: pd.DataFrame, *, balanced: bool
+) -> Outcome:
     split = fold.split
     classes, multilabel = split.classes, split.classes.multilabel
+    if not multilabel and len(classes := Classes.of(drawn["label"], False)) < 2:
+        raise FailedToTrain("The chosen rows have only one class. Try a larger size.")
     started = time.perf_counter()
-    balanced = fold.draws.is_balanced(cell.size)
     classifier = fit_rows(method, drawn, classes, cell.seed, balanced=balanced)
     trained = time.perf_counter()
     scores = finite_scores(classifier, [*split.validation["text"], *split.test["text"]])

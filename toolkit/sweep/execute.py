@@ -21,7 +21,7 @@ from toolkit.sweep.folder import RECORD, Cell, Outcome, RunFolder
 from toolkit.sweep.graph import Executor
 from toolkit.sweep.inputs import Inputs
 from toolkit.sweep.record import MethodRecord, RunRecord
-from toolkit.sweep.tasks import open_executor, run_cells
+from toolkit.sweep.tasks import CHOOSER, open_executor, run_cells
 from toolkit.sweep.variants import build_method
 from toolkit.sweep.worker import Job
 from toolkit.words import Note, english, note
@@ -38,7 +38,7 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
             for fold in inputs.folds:
                 own = [cell for cell in run.finished_cells() if inputs.fold_of(cell.seed) is fold]
                 run.forget_damaged(own, fold.split.test)
-        finished = run.finished_cells()
+        finished, begun = run.finished_cells(), bool(records)
         sizes = inputs.distinct(recipe.sizes, {cell.size for cell in finished})
         # Seed by seed and cheap methods first, so that whole curves exist early.
         cells = [
@@ -54,6 +54,12 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
             raise InputError(" ".join(map(english.note, missing)))
         waiting = [cell for cell in cells if cell not in finished]
 
+        workers_need = dict(records)
+        if any(recipe.draws_of(cell.method) == "active" for cell in waiting):
+            device = "cpu" if recipe.scheduler else recipe.device
+            methods.setdefault(CHOOSER, build_method(recipe, CHOOSER, inputs, device=device))
+            workers_need[CHOOSER] = resuming.record_of(methods[CHOOSER], recipe.variant(CHOOSER))
+
         notes = list(inputs.notes)
         if repeats := [str(size) for size in recipe.sizes if size not in sizes]:
             notes.append(note("sizes_skipped", sizes=repeats))
@@ -61,6 +67,7 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
         record = RunRecord(
             **_described(inputs),
             recipe=recipe,
+            stored_split=begun and run.record.stored_split,
             methods=records,
             notes=notes,
             missing=missing,
@@ -74,7 +81,7 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
             if waiting or not resuming.is_current(run, record):
                 run.save_record(record)
                 _save_split(inputs, run)
-                job = Job(recipe, inputs, records, executor.shares_disk)
+                job = Job(recipe, inputs, workers_need, executor.shares_disk)
                 outcomes = run_cells(executor, job, waiting, methods, run)
                 _collect(outcomes, waiting, records, inputs, run, report)
 

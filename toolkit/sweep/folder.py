@@ -14,6 +14,7 @@ from pyarrow import csv
 from toolkit.data.sizes import Size
 from toolkit.errors import InputError
 from toolkit.methods import cheapest_first
+from toolkit.options import Recipe
 from toolkit.storage import check_format, read_json, validating, write_json, write_text
 from toolkit.sweep.record import FORMAT, RunRecord, upgraded
 
@@ -31,6 +32,10 @@ class Cell:
     @property
     def name(self) -> str:
         return f"{self.method}-{self.size}-{self.seed}"
+
+
+def draw_name(recipe: Recipe, kind: str, size: Size, seed: int) -> str:
+    return f"{size}-{seed}" if kind == recipe.draws else f"{kind}-{size}-{seed}"
 
 
 class Outcome(NamedTuple):
@@ -134,17 +139,17 @@ class RunFolder:
     def save_record(self, record: RunRecord) -> None:
         write_json(self.folder / RECORD, record.model_dump())
 
-    def draw(self, size: Size, seed: int, pool: pd.DataFrame) -> list[int] | None:
+    def draw(self, name: str, pool: pd.DataFrame) -> list[int] | None:
         """The ids of its rows, unless it is yet to be made or is damaged."""
-        stored = dict(self._records("ids", ["rows"], f"{size}-{seed}"))
-        ids = stored.get(f"{size}-{seed}", {}).get("rows")
+        stored = dict(self._records("ids", ["rows"], name))
+        ids = stored.get(name, {}).get("rows")
         return (
             ids if isinstance(ids, list) and ids and pd.Index(ids).isin(pool.index).all() else None
         )
 
-    def save_draw(self, size: Size, seed: int, rows: pd.DataFrame) -> None:
-        self.save_table(f"draws/{size}-{seed}", rows[_ROW])
-        write_json(self.folder / "ids" / f"{size}-{seed}.json", {"rows": rows.index.tolist()})
+    def save_draw(self, name: str, rows: pd.DataFrame) -> None:
+        self.save_table(f"draws/{name}", rows[_ROW])
+        write_json(self.folder / "ids" / f"{name}.json", {"rows": rows.index.tolist()})
 
     def save_table(self, name: str, table: pd.DataFrame) -> None:
         write_text(self.folder / f"{name}.csv", _as_csv(table))

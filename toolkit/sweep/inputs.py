@@ -1,20 +1,26 @@
 """A recipe's data, read, split and fingerprinted before anything is trained or written."""
 
+import glob
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from toolkit.data.demo import load_demo
 from toolkit.data.draws import Draws, distinct_sizes
+from toolkit.data.label_column import LabelOptions
 from toolkit.data.labelled import Labelled, load_labelled
 from toolkit.data.sizes import Size
-from toolkit.data.split import Split, make_folds, make_split
+from toolkit.data.split import Split, make_splits
 from toolkit.data.unlabeled import unlabeled_texts
 from toolkit.errors import InputError
 from toolkit.options import Recipe
 from toolkit.storage import digest
+from toolkit.sweep.folder import RECORD, RunFolder
+from toolkit.sweep.stored_split import digest_rows, hashes_of, stored_splits
 from toolkit.words import Note
 
 
@@ -26,10 +32,13 @@ class Fold:
     draws: Draws
     unlabeled: list[str] | None
 
+    def drawing(self, kind: str) -> Draws:
+        """An active draw has as many rows as a proportional one."""
+        return replace(self.draws, proportional=kind != "balanced")
+
 
 @dataclass(frozen=True)
 class Inputs:
-    name: str  # short, and different for different data
     labelled: Labelled
     folds: list[Fold]
     hashes: dict[str, str]
@@ -39,9 +48,13 @@ class Inputs:
     def split(self) -> Split:
         return self.folds[0].split
 
-    def with_equal_priors(self, equal: bool) -> "Inputs":
+    def with_equal_priors(self, equal: Any) -> "Inputs":
         folds = [replace(f, draws=replace(f.draws, equal_priors=equal)) for f in self.folds]
         return replace(self, folds=folds)
+
+    def folded(self, recipe: Recipe) -> Recipe:
+        """With the number of folds that there are, whether or not they were asked for."""
+        return recipe.model_copy(update={"folds": len(self.folds)} if self.folds[1:] else {})
 
     def fold_number(self, seed: int) -> int:
         return seed % len(self.folds)
@@ -62,50 +75,79 @@ class Inputs:
         return self.joined("test")
 
 
-def load_inputs(
-    recipe: Recipe, frames: Mapping[str, pd.DataFrame], *, with_test: bool = True
-) -> Inputs:
-    """`frames` holds whichever of data, test and unlabeled came as DataFrames."""
-    labelled = _load(recipe, frames)
-    if recipe.folds:
-        splits = make_folds(labelled, recipe.folds)
-    else:
-        splits = [make_split(labelled, with_test=with_test)]
-    notes, column = list(splits[0].notes), labelled.text_column
-    texts = unlabeled_texts(frames.get("unlabeled", recipe.unlabeled), splits, column, notes)
-    folds = [
-        Fold(
-            split, Draws(split.pool, labelled.multilabel, recipe.draws == "proportional"), unlabeled
-        )
-        for split, unlabeled in zip(splits, texts, strict=True)
-    ]
-    hashes = {
-        "data": _digest_rows(labelled.rows),
-        "split": digest(labelled.multilabel, recipe.folds, recipe.time_column, recipe.group_column),
-        "test": _digest_rows(*(split.test for split in splits)),
-        "pool": _digest_rows(
-            *(part for split in splits for part in (split.pool, split.validation))
-        ),
-        "draws": recipe.draws,
-        "unlabeled": digest(texts),
-    }
-    stem = Path(recipe.data or "").name.partition(".")[0]
-    name = f"{stem}-{digest(hashes['data'], hashes['test'])[:6]}" if recipe.data else "demo"
-    return Inputs(name, labelled, folds, hashes, notes)
+Frames = Mapping[
+    str, Any
+]  # data, test and unlabeled as a caller gave them, which may be DataFrames
 
 
-def _load(recipe: Recipe, frames: Mapping[str, pd.DataFrame]) -> Labelled:
+def load_inputs(recipe: Recipe, frames: Frames, *, with_test: bool = True) -> Inputs:
+    return split_inputs(recipe, frames, read_data(recipe, frames), with_test=with_test)
+
+
+def read_data(recipe: Recipe, frames: Frames, *, needs_labels: bool = True) -> Labelled:
     data, test = frames.get("data", recipe.data), frames.get("test", recipe.test)
     if data is not None:
-        options = {"labels", *(f"{role}_column" for role in ("text", "label", "time", "group"))}
-        return load_labelled(data, test, **recipe.model_dump(include=options))
+        options = {f"{role}_column" for role in ("text", "label", "time", "group")}
+        given = recipe.model_dump(include=options | {field.name for field in fields(LabelOptions)})
+        return load_labelled(data, test, needs_labels=needs_labels, **given)
     for name in ("test", "folds", "time_column", "group_column"):
-        if getattr(recipe, name):
+        if getattr(recipe, name) not in (None, 1):
             raise InputError(
                 f"--{name.replace('_', '-')} needs --data. Name the file to learn from as well."
             )
     return load_demo()
 
 
-def _digest_rows(*frames: pd.DataFrame) -> str:
-    return digest(*(rows[column].tolist() for rows in frames for column in ("text", "label")))
+def split_inputs(
+    recipe: Recipe,
+    frames: Frames,
+    labelled: Labelled,
+    run: RunFolder | None = None,
+    *,
+    with_test: bool = True,
+) -> Inputs:
+    """A `run` that has results for the same data keeps its split."""
+    earlier = (
+        run.record if run and (run.folder / RECORD).exists() and run.finished_cells() else None
+    )
+    splits = None
+    if run and earlier and recipe.folds in (None, earlier.recipe.folds or 1):
+        splits = stored_splits(run, labelled) if earlier.stored_split else None
+    splits = splits or make_splits(labelled, recipe.folds, with_test=with_test)
+    notes, column = list(splits[0].notes), labelled.text_column
+    texts = unlabeled_texts(frames.get("unlabeled", recipe.unlabeled), splits, column, notes)
+    folds = [
+        Fold(split, Draws(split.pool, labelled.multilabel, recipe.draws != "balanced"), own)
+        for split, own in zip(splits, texts, strict=True)
+    ]
+    kind = labelled.multilabel, len(folds) if folds[1:] else None
+    hashes = {
+        "data": digest_rows(labelled.rows),
+        "split": digest(*kind, recipe.time_column, recipe.group_column),
+        **hashes_of(splits),
+        "draws": recipe.draws,
+        "unlabeled": digest(texts),
+    }
+    return Inputs(labelled, folds, hashes, notes)
+
+
+def default_folder(recipe: Recipe, labelled: Labelled) -> Path:
+    """Under runs/, and different for different data."""
+    if not recipe.data:
+        return Path("runs", f"{recipe.name}-demo")
+    start = f"{recipe.name}-{Path(recipe.data[0]).name.partition('.')[0]}"
+    data, test = digest_rows(labelled.rows), labelled.test
+    for folder in sorted(Path("runs").glob(f"{glob.escape(start)}-*")):
+        with suppress(InputError):  # older names came from the split, which has changed since
+            old = RunFolder(folder).record
+            same = (
+                old.hashes["test"] == digest_rows(test) if test is not None else not old.recipe.test
+            )
+            options = ("folds", "time_column", "group_column")
+            alike = all(getattr(old.recipe, name) == getattr(recipe, name) for name in options)
+            if old.stored_split and old.hashes["data"] == data and same and alike:
+                return folder
+    split = recipe.folds, recipe.time_column, recipe.group_column, labelled.blank["text"].tolist()
+    return Path(
+        "runs", f"{start}-{digest(data, test is not None and digest_rows(test), split)[:6]}"
+    )

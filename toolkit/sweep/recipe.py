@@ -14,6 +14,7 @@ from toolkit.methods import cheapest_first, check_method
 from toolkit.options import Recipe, listed
 
 _DEEPEST = 32
+_NO_PATHS = [("unlabeled", "pool"), ("unlabeled", "none")]
 
 
 def load_recipe(recipe: str | Path, **overrides: Any) -> Recipe:
@@ -68,12 +69,16 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 def _anchor_paths(settings: dict[str, Any], folder: Path) -> None:
     """Paths in a recipe file are relative to that file."""
-    for name, option in options_of(Recipe).items():
-        value = settings.get(name) if option.path else None
-        if not isinstance(value, str) or (name == "unlabeled" and value in ("pool", "none")):
-            continue
-        if value.startswith(HUB_PREFIX):
-            continue
+
+    def anchored(value: Any, name: str, kind: str) -> Any:
+        if isinstance(value, list):
+            return [anchored(one, name, kind) for one in value]
+        if not isinstance(value, str) or value.startswith(HUB_PREFIX):
+            return value
         path = folder / Path(value).expanduser()
-        if option.path != "model" or path.is_dir():  # or else a name on the hub
-            settings[name] = str(path)
+        on_the_hub = kind == "model" and not path.is_dir()
+        return value if on_the_hub or (name, value) in _NO_PATHS else str(path)
+
+    for name, option in options_of(Recipe).items():
+        if option.path and name in settings:
+            settings[name] = anchored(settings[name], name, option.path)

@@ -1,6 +1,6 @@
 """run.json: what a run rests on."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -30,7 +30,10 @@ class RunRecord(BaseModel):
     recipe: Recipe  # the latest
     hashes: dict[str, str]
     multilabel: bool
-    equal_priors: bool
+    equal_priors: bool | Literal["always"]
+    stored_split: bool = (
+        True  # it was made otherwise than today's, so its files are the only source
+    )
     test_unit: str | None  # what the places of the test rows count
     rows: dict[str, int]  # by part
     classes: dict[str, dict[str, int]]  # rows by class and part

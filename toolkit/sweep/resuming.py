@@ -53,6 +53,8 @@ def continued(
     """The record under which the curve goes on, or None for one that can only stay as it is."""
     if old.model != method.model:
         raise _refusal(run, f"{old.model} as {name}, not {method.model}")
+    if old.options.draws != options.draws:
+        raise _refusal(run, f"other draws for {name}")
     if old.fingerprint:
         same = old.fingerprint == format_2.fingerprint(method)
         difference = None if same else "those of an earlier toolkit"

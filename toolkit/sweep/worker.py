@@ -7,9 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
+from toolkit.active.features import Features, embedded
+from toolkit.active.strategy import Chooser
 from toolkit.cache import cache_entry
+from toolkit.data.cells import text_key
+from toolkit.data.labelled import composed
+from toolkit.data.near_copies import groups_of
 from toolkit.data.sizes import Size
 from toolkit.errors import InputError
 from toolkit.memory import free_memory
@@ -65,9 +70,23 @@ class Job:
 Files = Parcel | Path | None
 
 
-def draw(job: Job, size: Size, seed: int) -> list[int]:
+def draw(job: Job, kind: str, size: Size, seed: int, chooser: Chooser | None = None) -> list[int]:
     """The ids of its rows."""
-    return list(job.inputs.fold_of(seed).draws(size, seed).index.tolist())
+    draws = job.inputs.fold_of(seed).drawing(kind)
+    if chooser is None:
+        return list(draws(size, seed).index.tolist())
+    rows = chooser.simulate(draws.pool["label"].tolist().__getitem__, draws.rows(size), seed)
+    return list(draws.pool.index[rows].tolist())
+
+
+def chooser_of(job: Job, cell: Cell, weights: Files, prepared: Files) -> Chooser:
+    """Over the pool of that cell's fold, through the language model of that cell's method."""
+    split = job.inputs.fold_of(cell.seed).split
+    texts = composed(split.pool["text"])
+    with _turn:
+        vectors = embedded(cast(Any, _prepared(job, cell, weights, prepared)), texts)
+    copies = groups_of(list(map(text_key, texts)))
+    return Chooser(Features(texts, vectors), copies, split.classes.multilabel)
 
 
 def prepare(job: Job, cell: Cell, weights: Files) -> Files:
@@ -79,13 +98,14 @@ def prepare(job: Job, cell: Cell, weights: Files) -> Files:
 
 def run(job: Job, cell: Cell, weights: Files, prepared: Files, ids: list[int]) -> Outcome:
     with _turn:
-        method, ready = _method(job, cell, weights)
-        if not ready:
-            method.prepare(_folder(prepared))
-            METHODS[job.key, job.inputs.fold_number(cell.seed), cell.method] = method, True
-        started, fold = time.monotonic(), job.inputs.fold_of(cell.seed)
+        method, fold = _prepared(job, cell, weights, prepared), job.inputs.fold_of(cell.seed)
+        draws, options = (
+            fold.drawing(job.recipe.draws_of(cell.method)),
+            job.records[cell.method].options,
+        )
+        started, balanced = time.monotonic(), draws.is_balanced(cell.size, options.balance)
         try:
-            outcome = run_cell(cell, method, fold, fold.split.pool.loc[ids])
+            outcome = run_cell(cell, method, fold, fold.split.pool.loc[ids], balanced=balanced)
         finally:
             on_gpu = not method.hardware.startswith("CPU")
             if on_gpu or time.monotonic() - started > _SECONDS_WORTH_FREEING:
@@ -101,6 +121,14 @@ def as_worker(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
 
 def _folder(files: Files) -> Path | None:
     return files.unpack() if isinstance(files, Parcel) else files
+
+
+def _prepared(job: Job, cell: Cell, weights: Files, prepared: Files) -> Method:
+    method, ready = _method(job, cell, weights)
+    if not ready:
+        method.prepare(_folder(prepared))
+        METHODS[job.key, job.inputs.fold_number(cell.seed), cell.method] = method, True
+    return method
 
 
 def _method(job: Job, cell: Cell, weights: Files) -> tuple[Method, bool]:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from torch import nn
 
 from toolkit.errors import InputError
@@ -40,6 +42,9 @@ class Backbone(Protocol):
 
     def fine_tune(self, task: SupervisedTask, stages: Stages) -> Tuned:
         """Stage 3, on a copy."""
+
+    def pooled(self, texts: Sequence[str], runtime: Runtime) -> NDArray[np.float32]:
+        """What a classifier's head would see of each text: (texts, width)."""
 
     def perplexity(self, texts: Sequence[str], runtime: Runtime, pieces: Tokenizing) -> float:
         """Over the `pieces` of an adapted copy, so that the two can be compared."""

@@ -1,13 +1,18 @@
 """The AWD-LSTM under concat pooling and a head of two linear blocks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from fastai.layers import LinBnDrop
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from toolkit.training.tokens import flipped
+from toolkit.training.batching import class_scores
+from toolkit.training.runtime import Runtime
+from toolkit.training.tokens import Tokenizing, flipped
 from toolkit.ulmfit.adversary import Perturbation
 from toolkit.ulmfit.encoder import Encoder
 
@@ -40,6 +45,15 @@ class Pooling(nn.Module):
 
     def layer_groups(self) -> list[list[nn.Parameter]]:
         return [list(self.head.parameters())]
+
+    def headless(
+        self, tokenizer: Tokenizing, texts: Sequence[str], runtime: Runtime
+    ) -> NDArray[np.float32]:
+        """Drop the head, and return what it would have been given."""
+        self.head, tokens = nn.Sequential(), tokenizer.encode(texts)
+        return class_scores(
+            self, tokens, pad_id=tokenizer.pad_id, runtime=runtime, longest=tokenizer.longest
+        )
 
     def classify(self, pooled: tuple[Tensor, ...]) -> Tensor:
         with torch.autocast(pooled[0].device.type, enabled=False):

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors.torch import save
 from torch import nn
 from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoModelForCausalLM, AutoModelForMaskedLM
@@ -26,6 +27,7 @@ from toolkit.training.runtime import Runtime
 from toolkit.training.supervised import SupervisedTask
 from toolkit.training.tokens import Tokenizing, Tokens
 from toolkit.training.weights import distance, parameters_by_part
+from toolkit.ulmfit.classifier import Head
 from toolkit.ulmfit.hub_classifier import HubClassifier, layer_groups
 from toolkit.ulmfit.hub_objective import IGNORED, TokenPredictor, language_batch, token_loss
 from toolkit.ulmfit.saved import save_network
@@ -146,6 +148,10 @@ class HubBackbone:
         recompute_if_long(body, int(task.tokens.lengths.max()) * settings.batch_size)
         trained = settings.run(model, task, body.get_input_embeddings(), self.pad_id)
         return Tuned(model, trained, distance(self.network.base_model, body))
+
+    def pooled(self, texts: Sequence[str], runtime: Runtime) -> NDArray[np.float32]:
+        network = HubClassifier(self.network.base_model, 1, Head(pooling=(0, 1, 1)))
+        return network.headless(self.tokenizer, texts, runtime)
 
     @torch.no_grad()
     def perplexity(self, texts: Sequence[str], runtime: Runtime, pieces: Tokenizing) -> float:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from toolkit.training.runtime import Runtime
@@ -14,7 +16,7 @@ from toolkit.training.supervised import SupervisedTask
 from toolkit.training.tokens import Tokenizing
 from toolkit.training.weights import distance, parameters_by_part
 from toolkit.ulmfit.adapt import adapt
-from toolkit.ulmfit.classifier import TextClassifier, TwoWay
+from toolkit.ulmfit.classifier import Head, TextClassifier, TwoWay
 from toolkit.ulmfit.finetune import fine_tune
 from toolkit.ulmfit.language_model import CONFIG, WEIGHTS, LanguageModel
 from toolkit.ulmfit.perplexity import perplexity
@@ -81,6 +83,10 @@ class OwnBackbone:
             networks.append(network)
             moved = math.hypot(moved, distance(model.encoder, network.encoder))
         return Tuned(TwoWay(*networks) if networks[1:] else network, trained, moved)
+
+    def pooled(self, texts: Sequence[str], runtime: Runtime) -> NDArray[np.float32]:
+        network = TextClassifier(self.models[0].encoder, 1, Head())
+        return network.headless(self.tokenizer, texts, runtime)
 
     def perplexity(self, texts: Sequence[str], runtime: Runtime, pieces: Tokenizing) -> float:
         model = self.models[0].with_words(pieces) if isinstance(pieces, Words) else self.models[0]

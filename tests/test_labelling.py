@@ -1,0 +1,164 @@
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from openpyxl import load_workbook
+from run_folders import table
+
+import toolkit
+from toolkit import InputError
+from toolkit.active.features import Features
+from toolkit.active.strategy import Chooser
+from toolkit.data.demo import load_demo
+from toolkit.data.labelled import load_labelled
+from toolkit.data.split import make_splits
+from toolkit.labelling import project
+
+
+@pytest.fixture(scope="module")
+def truth():
+    rows = load_demo().rows
+    rows = rows[rows["label"].isin(["날짜", "율", "금액", "명칭"])].sample(900, random_state=0)
+    return rows.set_index("text")["label"]
+
+
+@pytest.fixture
+def sheet(truth):
+    pd.DataFrame({"id": "007", "용어": truth.index}).to_csv("all.csv", index=False)
+    return "all.csv"
+
+
+def label(file, truth):
+    book = load_workbook(file)
+    for row in book.active.iter_rows(min_row=2):
+        row[2].value = truth[row[1].value]
+    book.save(file)
+
+
+def test_the_loop_from_no_labels_by_its_own_commands(sheet, truth, tiny_lm, command, monkeypatch):
+    stage_two, embedded = [], project.embedded
+    monkeypatch.setattr(project, "embedded", lambda *a: stage_two.append(1) or embedded(*a))
+    line, before = (
+        f"suggest --data all.csv --count 60 --out round1.xlsx --lm {tiny_lm}",
+        Path(sheet).read_bytes(),
+    )
+    for number in (1, 2, 3):
+        code, out, err = command(line)
+        assert code == 0, err
+        rows = pd.read_excel(f"round{number}.xlsx", dtype=str)
+        assert list(rows)[:3] == ["id", "용어", "label"] and set(rows["id"]) == {"007"}
+        assert rows["label"].isna().all() and rows["suggested_label"].notna().all() == (number > 1)
+        assert rows["selected_as"].value_counts().to_dict() == {"chosen": 45, "random": 15}
+        label(f"round{number}.xlsx", truth)
+        assert command(line)[0] == 2  # it holds labels now
+        line = next(one for one in out.splitlines() if "toolkit suggest" in one).strip()[8:]
+    assert "The last 60 labels bought" in out and "95% interval" in out
+    assert stage_two == [1] and Path(sheet).read_bytes() == before
+    [choices] = load_workbook("round3.xlsx").active.data_validations.dataValidation
+    assert str(choices.sqref) == "C2:C61" and not choices.showErrorMessage
+
+    files = [sheet, *(f"round{number}.xlsx" for number in (1, 2, 3))]
+    rounds = pd.concat(map(pd.read_excel, files[1:]))
+    assert rounds["용어"].is_unique
+    random = set(rounds["용어"][rounds["selected_as"] == "random"])
+    # With the sheets, with only those, and with their labels pasted into the whole file.
+    pasted = pd.read_csv(sheet).merge(rounds[["용어", "label"]], how="left")
+    for data in (files, files[1:], pasted):
+        splits = make_splits(load_labelled(data, text_column=None, label_column=None))
+        scored = {text for one in splits for text in [*one.test["text"], *one.validation["text"]]}
+        assert len(scored) > 35 and scored <= random
+    assert (
+        command(
+            shlex.join(["train", *(f"--data={f}" for f in files), "--out=m", "--method=tfidf"])
+        )[0]
+        == 0
+    )
+    assert toolkit.Model("m").record.n_train == 180
+
+
+def test_the_same_rows_in_any_order_give_the_same_round(truth, tiny_lm):
+    rows = truth.reset_index().assign(label=lambda rows: rows["label"].where(rows.index < 80))
+    first, second = (toolkit.suggest(one, count=20, lm=tiny_lm) for one in (rows, rows[::-1]))
+    assert first.rows.equals(second.rows) and not set(first.rows["text"]) & set(truth.index[:80])
+
+
+def test_label_studio_gets_tasks_and_its_export_reads_back(sheet, truth, tiny_lm):
+    toolkit.suggest(sheet, "tasks.json", count=12, lm=tiny_lm)
+    tasks = json.loads(Path("tasks.json").read_bytes())
+    assert all(set(task) == {"data"} for task in tasks)
+    for task in tasks:
+        answer = {"from_name": "label", "value": {"choices": [truth[task["data"]["text"]]]}}
+        task["annotations"] = [{"result": [answer]}]
+    Path("export.json").write_text(json.dumps(tasks))
+    labelled = load_labelled([sheet, "export.json"], text_column="용어", label_column=None)
+    assert (len(labelled.rows), len(labelled.blank), labelled.rows["chosen"].sum()) == (12, 888, 9)
+
+
+def test_a_text_that_looks_like_a_formula_comes_back_as_itself(tiny_lm):
+    rows = pd.DataFrame({"text": [f"={word} 일시" for word in "가나다라"], "label": None})
+    toolkit.suggest(rows, "round.csv", count=4, lm=tiny_lm)
+    assert "'=" in Path("round.csv").read_text("utf-8")
+    pd.read_csv("round.csv").assign(label=[*"abab"]).to_csv("round.csv", index=False)
+    with pytest.raises(InputError, match="Every row has a label"):
+        toolkit.suggest([rows, "round.csv"], lm=tiny_lm)
+
+
+def test_rows_with_no_label_are_read_unless_they_are_held_out(sweep, truth, monkeypatch):
+    rows = truth.reset_index().assign(label=lambda rows: rows["label"].where(rows.index < 200))
+    run = sweep(data=rows, methods="ulmfit", sizes="10")
+    blank = run.results["n_unlabeled"].item() - len(table(run, "split/pool"))
+    assert 0.6 * 700 < blank < 0.8 * 700
+
+
+def test_the_chooser_sees_no_label_that_it_has_not_chosen_and_finds_a_rare_class():
+    rng = np.random.default_rng(0)
+    labels = np.repeat([*"abc"], [990, 990, 20])
+    vectors = rng.normal(size=(2000, 8)) + 4 * (labels[:, None] == np.array([*"abcdefgh"]))
+    vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+    chooser = Chooser(Features(["글"] * 2000, vectors), np.arange(2000) // 2)
+    rows = chooser.simulate(labels.__getitem__, 80, seed=0)
+    others = np.where(np.isin(np.arange(2000), rows), labels, "c")
+    assert chooser.simulate(others.__getitem__, 80, seed=0) == rows
+    assert chooser.simulate(labels.__getitem__, 50, seed=0) == rows[:50]
+    assert len(set(np.array(rows) // 2)) == 80 and (labels[rows] == "c").sum() >= 3
+
+
+def test_the_active_recipe_stores_its_draws_and_says_what_choosing_saves(sweep, truth):
+    run = sweep(recipe="active", data=truth.reset_index(), baseline=None, sizes="10,20", epochs=10)
+    chosen, random = table(run, "draws/active-20-0"), table(run, "draws/20-0")
+    assert len(chosen) == len(random) and set(chosen["text"]) != set(random["text"])
+    assert set(table(run, "draws/active-10-0")["text"]) < set(chosen["text"])
+    assert "Choosing saves" in run.answer
+
+
+def test_the_report_counts_the_rows_that_a_balanced_draw_would_cost(sweep, truth):
+    rows = truth.reset_index()
+    rare = rows["label"] == "율"
+    run = sweep(data=pd.concat([rows[~rare], rows[rare][:30]]), methods="tfidf", sizes="10")
+    pool = table(run, "split/pool")["label"]
+    expected = 10 * len(pool) / (pool == "율").sum()
+    assert run.read().findings.rows_to_label("tfidf", 10 * pool.nunique()) == round(expected)
+    assert "To find them among unlabelled rows" in run.answer
+
+
+def test_audit_puts_flipped_labels_first_and_its_sheet_reads_back(truth, tiny_lm):
+    rows = truth.reset_index()
+    rows.loc[:44, "label"] = np.where(rows["label"][:45] == "율", "날짜", "율")
+    rows = pd.concat([rows, rows[-1:].assign(label="다른 것")])
+    found = toolkit.audit(rows, "audit.xlsx", lm=tiny_lm)
+    top = found.rows[:45]
+    assert top["text"].isin(truth.index[:45]).mean() > 0.7
+    assert (top["suggested_label"].to_numpy() == truth[top["text"]]).mean() > 0.7
+    assert (found.rows["label_problem"] == "a copy has another label").sum() == 2
+    again = load_labelled("audit.xlsx", text_column=None, label_column=None).rows
+    assert sorted(again[["text", "label"]].to_numpy().tolist()) == sorted(rows.to_numpy().tolist())
+
+
+def test_audit_names_classes_that_cannot_be_told_apart(truth, tiny_lm):
+    rows = truth.reset_index()
+    rows.loc[(rows["label"] == "날짜") & (rows.index % 2 == 0), "label"] = "일자"
+    pairs = toolkit.audit(rows, lm=tiny_lm).inseparable
+    assert pairs[["first", "second"]].to_numpy().tolist() == [["날짜", "일자"]]

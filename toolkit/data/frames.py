@@ -1,0 +1,67 @@
+"""Python's usual holders of rows, as DataFrames."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from toolkit.errors import InputError
+
+
+def as_source(given: Any) -> str | pd.DataFrame:
+    """A path, or else a DataFrame of: columns, records, pairs of text and label, or texts."""
+    if isinstance(given, str | Path | pd.DataFrame):
+        return given if isinstance(given, pd.DataFrame) else str(given)
+    if isinstance(given, pd.Series):
+        return given.to_frame("text")
+    if hasattr(given, "to_pandas"):  # a Hugging Face Dataset, or a table of Arrow's or Polars'
+        frame = given.to_pandas()
+        for name, feature in getattr(given, "features", {}).items():
+            if classes := getattr(feature, "names", None):
+                frame[name] = frame[name].map(dict(enumerate(classes)))
+        return frame
+    try:
+        if isinstance(given, Mapping):
+            if any(hasattr(part, "to_pandas") for part in given.values()):
+                raise ValueError(f"it has the parts {', '.join(given)}")
+            return pd.DataFrame(given)
+        rows = list(given)
+        if len(rows) == 2 and all(_is_column(part, given) for part in rows):
+            return pd.DataFrame({"text": list(rows[0]), "label": list(rows[1])})
+        if rows and all(isinstance(row, Mapping) for row in rows):
+            return pd.DataFrame(rows)
+        if rows and all(isinstance(row, list | tuple) for row in rows):
+            return pd.DataFrame(rows, columns=["text", "label"])
+        return pd.DataFrame({"text": rows}, dtype=object)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"This {type(given).__name__} is no table ({error}). Give a DataFrame, a Dataset, "
+            "(texts, labels), or a list of records or of pairs."
+        ) from error
+
+
+def as_sources(given: Any) -> list[str | pd.DataFrame]:
+    """One table, or a list of files and DataFrames."""
+    listed = isinstance(given, list | tuple) and given and all(map(_is_source, given))
+    texts = listed and isinstance(given[0], str) and not any(map(_names_a_file, given[:9]))
+    return list(map(as_source, given if listed and not texts else [given]))
+
+
+def _is_source(given: Any) -> bool:
+    return isinstance(given, str | Path | pd.DataFrame) or hasattr(given, "features")
+
+
+def _names_a_file(text: Any) -> bool:
+    return (
+        not isinstance(text, str)
+        or bool(re.search(r"\.[a-z]{2,7}(#.*)?$", text))
+        or os.path.lexists(text)
+    )
+
+
+def _is_column(part: Any, whole: Any) -> bool:
+    listed = isinstance(part, Iterable) and not isinstance(part, str | Mapping | tuple)
+    return isinstance(whole, tuple) and listed

@@ -1,0 +1,69 @@
+"""A row's side of the split, which follows from its text or from its group."""
+
+from hashlib import blake2b
+
+import numpy as np
+import pandas as pd
+
+from toolkit.data.cells import text_key
+from toolkit.data.labelled import Labelled
+from toolkit.data.near_copies import groups_of, mixed
+
+HELD_OUT_SHARE = 0.3  # half of it for the test set, and half for validation
+_UNLIKELY = 1e-4
+
+
+def with_sides(
+    labelled: Labelled, *, near: bool = True
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """The rows with and without a label, and the test rows, with these further columns.
+
+    `key` is the same for copies of a text, and `copies` for near-copies too. `unit` names the rows
+    that move together, `lot` is its number between 0 and 1, and `scorable` says that a row can
+    stand for the data at large.
+    """
+    rows = pd.concat([labelled.rows, labelled.blank] if len(labelled.blank) else [labelled.rows])
+    rows = rows.assign(key=rows["text"].map(text_key), label=rows["label"].fillna(""))
+    test = labelled.test
+    rows["copies"] = _copies(rows["key"], near)
+    if test is not None:
+        test = test.assign(key=test["text"].map(text_key))
+    rows["unit"] = _hashes(rows["group"]) if "group" in rows else rows["copies"]
+    rows["lot"] = mixed(rows["unit"].to_numpy(), 0)
+    chosen = rows.get("chosen", pd.Series(False, rows.index)).astype(bool)
+    if chosen.any() or _labelled_in_order(rows):
+        rows["scorable"] = (rows["lot"] < HELD_OUT_SHARE) & ~chosen
+    else:
+        rows["scorable"] = True
+    return rows, test
+
+
+def with_near_copy(test: pd.DataFrame, learnt: pd.DataFrame) -> int:
+    """How many of the test rows have a near-copy among the others."""
+    copies = _copies(pd.concat([test["key"], learnt["key"]]), near=True)
+    return int(np.isin(copies[: len(test)], copies[len(test) :]).sum())
+
+
+def _copies(keys: pd.Series, near: bool) -> np.ndarray:
+    """The least hash of the texts in each row's group."""
+    numbers, distinct = keys.factorize()
+    hashes = _hashes(pd.Series(distinct))
+    if near and len(distinct):
+        order = np.argsort(hashes)
+        groups = groups_of(distinct[order].tolist())
+        hashes[order] = pd.Series(hashes[order]).groupby(groups).transform("min")
+    return np.asarray(hashes[numbers])
+
+
+def _hashes(texts: pd.Series) -> np.ndarray:
+    digests = (blake2b(text.encode(errors="replace"), digest_size=8).digest() for text in texts)
+    return np.frombuffer(b"".join(digests), "<u8").copy()
+
+
+def _labelled_in_order(rows: pd.DataFrame) -> bool:
+    """Whether `suggest` has been at work, even if its own column was not kept.
+
+    It takes its random rows in the order of their lots, so the lowest all have labels.
+    """
+    known = (rows["label"] != "").groupby(rows["lot"]).any()
+    return bool(known.mean() ** known.cummin().sum() < _UNLIKELY)

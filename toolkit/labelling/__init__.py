@@ -1,0 +1,1 @@
+"""The commands that hand rows to a person: `suggest` and `audit`."""

@@ -1,0 +1,126 @@
+"""What the labels have bought so far, judged on rows that no model has chosen."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from toolkit.active.quick_model import QuickModel, out_of_fold
+from toolkit.analysis.estimate import Estimate, Point, combine, difference, level_of
+from toolkit.analysis.scores import score_labels
+from toolkit.data.near_copies import mixed
+from toolkit.labelling.project import Project
+from toolkit.ngrams.ridge import Matrix
+from toolkit.report import numbers
+
+FEWEST_SCORED, FEWEST_TO_STOP, ROWS_A_CLASS_FOR_F1 = 10, 30, 10
+# On a power law with the usual exponent of a half, a doubling gains this share of the one before.
+DIMINISHING = 0.7
+WORTHWHILE = 0.015  # a gain in accuracy, for twice the labels
+_FOLDS, _HALVES, _TEXTS_COMPARED = 5, 3, 5000
+
+
+@dataclass(frozen=True)
+class Progress:
+    labels: int
+    scored: int  # the random rows behind the estimates
+    accuracy: Estimate
+    macro_f1: Estimate | None  # only with enough rows of each class
+    last_round: int
+    last_gain: Estimate | None
+    next_round: int
+    next_gain: Estimate | None
+    enough: bool  # more labels will not pay
+
+    def sentences(self) -> list[str]:
+        f1 = f" Its macro-F1 is {_level(self.macro_f1)}." if self.macro_f1 else ""
+        lines = [
+            f"With {self.labels:,} labels, a quick model's accuracy is {_level(self.accuracy)}, on "
+            f"{self.scored:,} rows that were drawn at random.{f1}"
+        ]
+        if self.last_gain:
+            lines.append(f"The last {self.last_round:,} labels bought {_gain(self.last_gain)}.")
+        if self.next_gain:
+            lines.append(f"The next {self.next_round:,} should buy {_gain(self.next_gain)}.")
+        if self.enough:
+            lines.append(
+                "More labels will not pay: twice as many would add less than "
+                f"{100 * WORTHWHILE:g} points."
+            )
+        return lines
+
+
+def _level(estimate: Estimate) -> str:
+    return f"{estimate.value:.1%} (95% interval {estimate.low:.1%} to {estimate.high:.1%})"
+
+
+def _gain(estimate: Estimate) -> str:
+    value, low, high = map(numbers.points, (estimate.value, estimate.low, estimate.high))
+    return f"{value} points ({low} to {high})"
+
+
+def scorable(project: Project) -> np.ndarray:
+    return np.asarray(project.known["held_out"] & ~project.known.get("chosen", False), bool)
+
+
+def held_out_scores(project: Project, learnt: np.ndarray | None = None) -> Matrix:
+    """For the scorable rows, each from a model that has learnt from neither it nor its group."""
+    known, scored = project.known, scorable(project)
+    folds = np.where(
+        known["held_out"], (_FOLDS * mixed(known["unit"].to_numpy(), 2)).astype(int), -1
+    )
+    labels, classes = project.classes.numbered(known["label"]), len(project.classes)
+    scores = out_of_fold(project.features, known["row"].to_numpy(), labels, classes, folds, learnt)
+    return np.asarray(scores[scored])
+
+
+def measure(project: Project, count: int) -> Progress | None:
+    known, classes = project.known, project.classes
+    if len(classes) < 2 or (scored := scorable(project)).sum() < FEWEST_SCORED:
+        return None
+
+    def point(subsets: list[np.ndarray], metric: str = "accuracy") -> Point:
+        predictions = (classes.predicted(held_out_scores(project, kept)) for kept in subsets)
+        scores = [
+            score_labels(known["label"][scored], one, classes.multilabel, metric)
+            for one in predictions
+        ]
+        rows = int(subsets[0].sum())
+        return Point(rows, rows, dict(enumerate(scores * (_HALVES // len(scores)))))
+
+    everything, rng = np.ones(len(known), bool), np.random.default_rng(0)
+    halves = [rng.permutation(len(known)) % 2 == 0 for _ in range(_HALVES)]
+    before = (known["file"] < known["file"].max()).to_numpy()
+    if not before.any():  # one file does not show its rounds
+        before = rng.permutation(len(known)) >= min(count, len(known) // 2)
+    now, half = point([everything]), point(halves)
+    weight = DIMINISHING * math.log2(1 + count / len(known))
+    doubling = combine([(DIMINISHING, now), (-DIMINISHING, half)])
+    # Accuracy cannot gain more than the share of predictions that change, which needs no labels.
+    most = min(doubling.high if doubling else 1, DIMINISHING * _changed(project, halves[0]))
+    by_class = pd.Series(known["label"][scored]).value_counts().reindex(classes.names, fill_value=0)
+    f1 = not classes.multilabel and by_class.min() >= ROWS_A_CLASS_FOR_F1
+    return Progress(
+        len(known),
+        int(scored.sum()),
+        level_of(now),
+        level_of(point([everything], "macro_f1")) if f1 else None,
+        int((~before).sum()),
+        difference(now, point([before])),
+        count,
+        combine([(weight, now), (-weight, half)]),
+        bool(scored.sum() >= FEWEST_TO_STOP and most < WORTHWHILE),
+    )
+
+
+def _changed(project: Project, half: np.ndarray) -> float:
+    """The share of texts whose prediction changes from half of the labels to all."""
+    rows, classes = project.known["row"].to_numpy(), project.classes
+    labels, texts = classes.numbered(project.known["label"]), np.arange(len(project.features))
+    texts = texts[:: -(-len(texts) // _TEXTS_COMPARED)]
+    models = (
+        QuickModel.fit(project.features, rows[k], labels[k], len(classes)) for k in (half, ...)
+    )
+    first, second = (classes.predicted(model.scores(texts)) for model in models)
+    return float(np.mean(first != second))

@@ -1,0 +1,119 @@
+"""toolkit suggest: the rows to label next."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from toolkit.active.quick_model import QuickModel
+from toolkit.active.strategy import Chooser
+from toolkit.data.columns import CONFIDENCE, GUESS, SELECTION
+from toolkit.data.labelled import CHOSEN
+from toolkit.errors import InputError
+from toolkit.labelling.progress_so_far import (
+    FEWEST_SCORED,
+    Progress,
+    held_out_scores,
+    measure,
+    scorable,
+)
+from toolkit.labelling.project import Project
+from toolkit.labelling.sheet import users_rows, write_sheet
+from toolkit.report.command import as_arguments
+from toolkit.shipping.calibration import confidence_of, fit_temperature
+
+RANDOM_SHARE = 0.25  # of a round, for the score
+_USUAL_TEMPERATURE = 0.15  # of the quick model, until there are rows to calibrate it on
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    rows: pd.DataFrame  # as in the file
+    progress: Progress | None  # None until enough random rows have labels
+    text: str  # what the command prints
+
+
+def suggest_rows(
+    project: Project, sources: Sequence[Any], count: int, out: str | None
+) -> Suggestion:
+    picked = _picked(project, count)
+    label_columns = project.labelled.label_column or project.recipe.label_column or ["label"]
+    frame = users_rows(project, sources, picked).assign(**dict.fromkeys(label_columns))
+    frame[GUESS], frame[CONFIDENCE] = _guesses(project, picked["row"].to_numpy())
+    frame[SELECTION] = np.where(picked["held_out"], "random", CHOSEN)
+    found = measure(project, len(picked))
+    if out:
+        write_sheet(frame, out, project, label_columns, picked["text"].tolist())
+
+    lines = (
+        found.sentences()
+        if found
+        else [f"There is a score once {FEWEST_SCORED} of the random rows have labels."]
+    )
+    if out:
+        lines.append(f"Fill in {', '.join(label_columns)} for the {len(frame):,} rows in {out}.")
+        lines += _next_commands(project, count, out, enough=bool(found and found.enough))
+    return Suggestion(frame, found, "\n".join(lines))
+
+
+def _picked(project: Project, count: int) -> pd.DataFrame:
+    known, distinct = project.known, project.distinct
+    free = distinct[~distinct["row"].isin(known["row"])]
+    if free.empty:
+        raise InputError(
+            "Every row has a label already. Add texts without one, or name a new column to fill "
+            "in with --label-column."
+        )
+    # In the order of their lots, which is random, and by which later commands can tell.
+    spare = free[free["held_out"]].drop_duplicates("copies")
+    seen = spare["copies"].isin(known["copies"])
+    spare = pd.concat([spare[~seen], spare[seen]])
+    drawn = spare[: round(RANDOM_SHARE * count)]
+
+    # The chooser learns from no row that is scored.
+    learnt = known[~known["held_out"]]
+    candidates = free["row"][~free["held_out"] & ~free["copies"].isin(drawn["copies"])].to_numpy()
+    chooser = Chooser(project.features, distinct["copies"].to_numpy(), project.labelled.multilabel)
+    chosen = distinct.iloc[
+        chooser.choose(
+            candidates, learnt["row"].to_numpy(), learnt["label"].tolist(), count - len(drawn)
+        )
+    ]
+    picked = pd.concat([chosen, spare]).drop_duplicates("copies")[:count]
+    return picked.sample(frac=1, random_state=0)
+
+
+def _guesses(project: Project, rows: np.ndarray) -> tuple[Any, Any]:
+    known, classes = project.known, project.classes
+    if len(classes) < 2:
+        return None, None
+    labels, temperature = classes.numbered(known["label"]), _USUAL_TEMPERATURE
+    if (scored := scorable(project)).sum() >= FEWEST_SCORED:
+        temperature = fit_temperature(held_out_scores(project), labels[scored])
+    model = QuickModel.fit(project.features, known["row"].to_numpy(), labels, len(classes))
+    scores = model.scores(rows)
+    return classes.predicted(scores), confidence_of(scores / temperature, classes).round(2)
+
+
+def _next_commands(project: Project, count: int, out: str, *, enough: bool) -> list[str]:
+    given = project.recipe.model_dump(exclude_defaults=True, exclude={"name", "origin", "methods"})
+    shared = as_arguments(given | {"data": [*given["data"], out]})
+    path = Path(out)
+    stem = re.sub(r"(\d*)$", lambda n: f"{int(n[1] or 1) + 1:0{len(n[1])}}", path.stem, count=1)
+    again = [
+        "toolkit",
+        "suggest",
+        *shared,
+        "--count",
+        str(count),
+        "--out",
+        str(path.with_stem(stem)),
+    ]
+    compare = f"To compare models on your labels:\n  toolkit recipe ulmfit {shlex.join(shared)}"
+    more = f"Then, for the next round:\n  {shlex.join(again)}"
+    return [compare] if enough else [more, compare] if len(project.known) else [more]
