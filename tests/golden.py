@@ -41,6 +41,7 @@ CASES = {
     "ulmfit decoder": LSTM | {"lm": str(STORED / "language-model-1-decoder")},
     "ulmfit masked": LSTM | {"lm": BERT},
     "setfit": {"settings": {"encoder": SENTENCES, "most_steps": 6, "peak": 1e-3}},
+    "embeddings": {"encoder": SENTENCES},
     "baseline": {"baseline": BERT, "epochs": 8},
     "baseline multilabel": {"baseline": BERT, "epochs": 8},
 }

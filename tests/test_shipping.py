@@ -26,8 +26,8 @@ from toolkit.data import table
 from toolkit.data.labels import Classes
 from toolkit.encoders.pretrained import PretrainedEncoder
 from toolkit.methods import baseline, create_method, load_scorer
+from toolkit.methods.calibration import calibration_error, fit_temperature
 from toolkit.methods.protocol import Examples, Setup
-from toolkit.shipping.calibration import calibration_error, fit_temperature
 
 TEXTS = ["등록일시", "처리 비율", "총 납부금액 " * 40, "😀"]
 
@@ -215,7 +215,7 @@ def test_the_estimator_works_in_scikit_learn(terms, tiny_lm):
 
 
 def test_a_decoder_is_refused_by_export_and_leaves_nothing(decoder, terms):
-    toolkit.train(terms, "model", lm=decoder, test=terms[::9], epochs=1)
+    toolkit.train(terms, "model", method="ulmfit", lm=decoder, test=terms[::9], epochs=1)
     with pytest.raises(InputError, match="no ONNX form"):
         toolkit.export("model", "onnx")
     assert not Path("onnx").exists()
@@ -230,7 +230,7 @@ class Watch:
             print(os.environ.get("ORT_DISABLE_TELEMETRY"), flush=True)
             os._exit(0)
 sys.meta_path.insert(0, Watch)
-import toolkit.shipping.onnx
+import toolkit.runtime.network
 """
     unset = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
     assert subprocess.check_output([sys.executable, "-c", script], env=unset).strip() == b"1"

@@ -52,7 +52,7 @@ def test_every_current_version_has_an_example():
 
 def test_a_stored_run_reports_in_every_format():
     run = toolkit.Run(shutil.copytree(STORED / "run-2", "run"))
-    assert len(run.results) == 8 and "macro-F1 is 61.1" in run.answer
+    assert len(run.results) == 8 and "61.1%" in run.answer
     assert all(path.stat().st_size for path in toolkit.write_report(run, format=FORMATS))
 
 
@@ -75,6 +75,7 @@ def test_a_stored_run_goes_on_with_the_predictions_that_it_began_with(name, stor
     assert len(run.read().warnings()) == len(outdated)
     for path in (STORED / name).glob("[sdp]*/*.csv"):
         again, then = pd.read_csv(run.folder / path.relative_to(STORED / name)), pd.read_csv(path)
+        again = again[then.columns]  # format 2 had no confidence
         # run-2 was made in bf16.
         pd.testing.assert_frame_equal(again, then, atol=0.05 if name == "run-2" else 0.011)
 

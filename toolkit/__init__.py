@@ -8,6 +8,7 @@ from toolkit.errors import CellsFailed, InputError
 if TYPE_CHECKING:
     from toolkit.api import (
         audit,
+        compare,
         export,
         plan,
         predict,
@@ -28,6 +29,7 @@ __all__ = [
     "Run",
     "UlmfitClassifier",
     "audit",
+    "compare",
     "export",
     "plan",
     "predict",

@@ -1,12 +1,13 @@
 """The functions behind the commands. They import late, so that help and errors come quickly."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from toolkit.declaration import MODELS, TRAINING, Option, checked, takes
+from toolkit.declaration import MODELS, REPORT, TRAINING, Option, checked, takes
 from toolkit.errors import InputError
-from toolkit.methods import METHODS, spec_of
+from toolkit.methods import BEST, METHODS, spec_of
 from toolkit.options import Fitting, Predicting, Pretraining, Recipe, Reporting, listed
 from toolkit.system import from_system
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from toolkit.labelling.project import Project
     from toolkit.labelling.suggest import Suggestion
     from toolkit.planning.plan import Plan
+    from toolkit.report.comparing import Comparison
     from toolkit.run import Run
     from toolkit.shipping.model import Model
 
@@ -34,7 +36,8 @@ _READING = (
     "lm",
     "device",
 )
-Data = Annotated["Source", Option("FILE...", "The rows, with labels on some or all.", path="table")]
+_DATA = Option("FILE...", "The rows, with labels on some or all.", path="table")
+Data = Annotated["Source", _DATA]
 RunFolder = Annotated[str | Path | None, Option("DIR", "The run folder. Default: under runs/.")]
 ModelFolder = Annotated[str | Path, Option("DIR", "The model's folder.")]
 
@@ -110,7 +113,7 @@ def write_report(
     *,
     format: Annotated[
         str | Sequence[str],
-        Option("A,B", "Of html, md, json, xlsx, pdf, png and svg. Default: html."),
+        Option("A,B", "Of html, md, json, xlsx, pdf, png, svg and summary. Default: html."),
     ] = "html",
     **options: Any,
 ) -> list[Path]:
@@ -124,33 +127,101 @@ def write_report(
     return run.write_reports([name.lower() for name in listed(format)], options)
 
 
+@takes(Reporting, "metric")
+def compare(
+    runs: Annotated[
+        "Run | str | Path | Sequence[Run | str | Path]",
+        Option("RUN...", "One or more run folders.", argument=True),
+    ],
+    *,
+    add: Annotated[
+        "Mapping[str, Source] | Sequence[str] | None",
+        Option("NAME=FILE...", "Predictions made elsewhere, with the columns text and prediction."),
+    ] = None,
+    **options: Any,
+) -> "Comparison":
+    """Set runs side by side, or add another model's predictions to their reports."""
+    from toolkit.data.frames import as_source
+    from toolkit.report.comparing import add_predictions, compare_runs
+    from toolkit.run import Run
+
+    given = [runs] if isinstance(runs, Run | str | Path) else runs
+    opened = [one if isinstance(one, Run) else Run(one) for one in given]
+    named = [add] if isinstance(add, str) else add or ()
+    pairs = (
+        named.items() if isinstance(named, Mapping) else [one.partition("=")[::2] for one in named]
+    )
+    if any(isinstance(file, str) and not file for _, file in pairs) or not (pairs or opened[1:]):
+        raise InputError("Name two runs or more, or add predictions with --add NAME=FILE.")
+    lines = []
+    for run in opened:
+        if not run.read(**options).findings.curves:
+            raise InputError(f"{run.folder} has no finished cell. Run its recipe first.")
+        for name, file in pairs:
+            lines += add_predictions(run, from_system(name), as_source(file))
+        if pairs:
+            run.refresh_reports()
+            lines += [*run.read(**options).savings(), f"Report: {run.report}"]
+    found = compare_runs([run.read(**options).findings for run in opened])
+    return replace(found, text="\n".join([*lines, *[found.text] * (len(opened) > 1)]))
+
+
 @takes(Fitting)
 def train(
-    data: Data,
-    out: ModelFolder,
+    data: Annotated["Source | None", _DATA] = None,
+    out: Annotated[str | Path | None, Option("DIR", "The model's folder.")] = None,
     *,
-    method: Annotated[str, Option("NAME", f"Of {', '.join(METHODS)}. Default: ulmfit.")] = "ulmfit",
+    from_run: Annotated[
+        "Run | str | Path | None",
+        Option(
+            "RUN",
+            "Take the data, the recommended method and its settings from a run.",
+            flag="--from",
+        ),
+    ] = None,
+    method: Annotated[
+        str | None, Option("NAME", f"Of {', '.join(METHODS)}. Default: {BEST}.")
+    ] = None,
     recipe: Annotated[
         str | Path, Option("NAME|FILE", "A recipe that has the method as a variant.", MODELS)
     ] = "ulmfit",
     size: Annotated[int | None, Option("N", "Labels per class. Default: all.", TRAINING)] = None,
     seed: Annotated[int, Option("N", "For the draw and the training. Default: 0.", TRAINING)] = 0,
+    lang: Annotated[
+        str | None, Option("en|ko", "The model card's language. Default: en.", REPORT)
+    ] = None,
     **options: Any,
 ) -> "Model":
     """Train one classifier to keep, with a calibrated confidence and a model card."""
-    from toolkit.shipping.model import Model
-    from toolkit.shipping.train import train_into
-
+    if (data is None) == (from_run is None) or out is None:
+        raise InputError("Give either --data or --from, and --out for the model's folder.")
     if seed < 0 or (size is not None and size < 1):
         raise InputError("--size starts at 1, and --seed at 0. Raise the one that is lower.")
-    given = {**options, "data": data, "methods": [method], "sizes": [size or "all"]}
-    resolved, frames = _resolve(recipe, given)
-    spec = spec_of(resolved.variant(method).method)
-    if options.get("baseline") and "baseline" not in spec.options:
-        raise InputError("--baseline names an encoder to fine-tune. Add --method baseline.")
-    untested = {"test": None} if options.get("test") is None else {}
-    resolved = resolved.model_copy(update={"folds": None} | untested)
-    train_into(Path(out).expanduser(), resolved, frames, seed)
+    from toolkit.run import Run
+    from toolkit.shipping.from_run import inputs_of, recipe_of
+    from toolkit.shipping.model import Model
+    from toolkit.shipping.train import train_into
+    from toolkit.shipping.trials import folded_if_few
+    from toolkit.sweep.inputs import load_inputs
+
+    given = {**options, "sizes": [size or "all"], "lang": lang}
+    if from_run is None:
+        resolved, frames = _resolve(recipe, given | {"data": data, "methods": [method or BEST]})
+        spec = spec_of(resolved.variant(resolved.methods[0]).method)
+        if options.get("baseline") and "baseline" not in spec.options:
+            raise InputError("--baseline names an encoder to fine-tune. Add --method baseline.")
+        untested = {"test": None} if options.get("test") is None else {}
+        resolved = resolved.model_copy(update={"folds": None} | untested)
+        inputs = load_inputs(resolved, frames, with_test=resolved.test is not None)
+        tested, measured = folded_if_few(resolved, frames, inputs), None
+    else:
+        if others := [n for n, value in options.items() if value is not None and n != "device"]:
+            raise InputError(f"--from takes {others[0]} from the run. Leave that option out.")
+        run = from_run if isinstance(from_run, Run) else Run(from_run)
+        resolved, inputs = recipe_of(run, method, given), inputs_of(run)
+        tested = inputs if inputs.labelled.test is None else None
+        measured = run.record.methods[resolved.methods[0]]
+    train_into(Path(out).expanduser(), resolved, inputs, tested, seed, measured)
     return Model(out, resolved.device)
 
 
@@ -194,17 +265,26 @@ def predict(
 @takes()
 def export(
     model: Annotated[str | Path, _MODEL],
-    out: Annotated[str | Path, Option("DIR", "The folder for the graph and its tokenizer.")],
+    out: Annotated[str | Path, Option("DIR", "The folder to write into.")],
     *,
-    format: Annotated[str, Option("onnx", "Default: onnx.")] = "onnx",
+    format: Annotated[
+        str, Option("wheel|onnx", "A Python package, or a graph with its tokenizer. Default: onnx.")
+    ] = "onnx",
+    name: Annotated[
+        str | None, Option("NAME", "The package's name. Default: the model folder's.")
+    ] = None,
 ) -> Path:
-    """Write a ULMFiT or baseline model as ONNX, checked against onnxruntime."""
-    if format != "onnx":
-        raise InputError(f"--format cannot be {format!r}. Choose onnx.")
+    """Write a model in a form that runs without torch."""
+    if format not in ("onnx", "wheel"):
+        raise InputError(f"--format cannot be {format!r}. Choose onnx or wheel.")
+    if name and format != "wheel":
+        raise InputError("--name names a package. Add --format wheel.")
+    from toolkit.shipping.export import export_onnx
     from toolkit.shipping.model import Model
-    from toolkit.shipping.onnx import export_onnx
+    from toolkit.shipping.wheel import export_wheel
 
-    return export_onnx(Model(model, "cpu"), Path(out).expanduser())
+    loaded, folder = Model(model, "cpu"), Path(out).expanduser()
+    return export_onnx(loaded, folder) if format == "onnx" else export_wheel(loaded, folder, name)
 
 
 @takes(Pretraining)

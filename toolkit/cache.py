@@ -16,7 +16,7 @@ from toolkit.storage import files_under, remove_abandoned
 
 MOST_BYTES = 4 * 10**9
 _SECONDS_IN_USE = 3600  # since an entry was last asked for; another process may be reading it
-_KINDS = ("stage2", "features", "vectors", "received", "written")
+_KINDS = ("stage2", "features", "graphs", "vectors", "received", "written")
 
 
 def cache_folder() -> Path:

@@ -26,6 +26,7 @@ class Option:
     # A table is a file or a DataFrame. A model is a folder, or else a name on the hub.
     path: Literal["table", "model", "file"] | None = None
     argument: bool = False  # on the command line it has no name
+    flag: str | None = None  # its name there, if that is a keyword in Python
 
 
 def option(
@@ -112,7 +113,9 @@ def checked(
         if problem["type"] == "extra_forbidden":
             for step in problem["loc"][:-1:2]:  # into a table of tables, such as the variants
                 model = get_args(model.model_fields[str(step)].annotation)[1]
-            known = ", ".join(field for field in model.model_fields if field != "origin")
+            known = ", ".join(
+                field for field in model.model_fields if field not in ("origin", "estimators")
+            )
             source = "The call" if name in given else file
             raise InputError(f"{source} sets {name!r}, but the choice is {known}.") from None
         if problem["type"] == "missing":

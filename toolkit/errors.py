@@ -26,6 +26,9 @@ def needing(extra: str, feature: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(
-            f'{feature} needs {error.name}. In the clone, run: pip install ".[{extra}]"'
-        ) from error
+        from importlib.metadata import requires
+
+        # By their own names, which works however the toolkit itself was installed.
+        listed = (line.partition(";") for line in requires("toolkit") or ())
+        packages = " ".join(f'"{name}"' for name, _, marker in listed if f'"{extra}"' in marker)
+        raise InputError(f"{feature} needs {error.name}. Run: pip install {packages}") from error

@@ -5,12 +5,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from toolkit.data.sizes import Size, parse_sizes
 from toolkit.declaration import DATA, HARDWARE, MODELS, REPORT, SWEEP, TRAINING, option
 from toolkit.errors import InputError
-from toolkit.methods import METHODS
+from toolkit.methods import ESTIMATOR, METHODS
 from toolkit.system import from_system
 from toolkit.training.regularization import Balance, Regularization
 
@@ -77,6 +77,9 @@ class Training(Options):
     baseline: Weights | None = option(
         None, "ID|DIR", "A hub encoder or its folder. Default: KoBERT.", MODELS, "model"
     )
+    encoder: Weights | None = option(
+        None, "ID|DIR", "The sentence encoder of `embeddings`. Adds that method.", MODELS, "model"
+    )
     vectors: Weights | None = option(
         None, "FILE", "fastText's .bin or .vec. Default: train them.", MODELS, "file"
     )
@@ -102,9 +105,16 @@ class Training(Options):
 
 class Variant(Training):
     method: str
+    estimator: Text | None = None  # the import path of the user's own, as in module:name
     draws: DrawKind | None = None  # if not the recipe's
     settings: dict[str, Any] = {}
     optional: bool = False  # if it cannot be set up, the other curves go on without it
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_method(cls, given: Any) -> Any:
+        own = isinstance(given, dict) and given.get("estimator")
+        return {"method": ESTIMATOR.name, **given} if own else given
 
 
 class Predicting(Options):
@@ -190,6 +200,7 @@ class Recipe(Reporting, Fitting):
     )
     scheduler: Text | None = option(None, "ADDRESS", "Run the cells on a Dask cluster.", HARDWARE)
     variants: dict[Annotated[str, AfterValidator(_check_variant_name)], Variant] = {}
+    estimators: dict[str, Any] = Field({}, exclude=True)  # by variant; never stored
 
     @property
     def seeds_run(self) -> int:

@@ -44,11 +44,11 @@ class Run(RunFolder):
 
     def refresh_reports(self) -> None:
         """The page under the run's options, and each other format as it was last asked for."""
-        from toolkit.report.exports import FORMATS, write_reports
+        from toolkit.report.exports import FORMATS, file_of, write_reports
 
         asked: dict[str, Any] = self._exports() | {"html": {}}
         for name in FORMATS:
-            if name == "html" or self.report.with_suffix(f".{name}").exists():
+            if name == "html" or file_of(self.folder, name).exists():
                 say = self.read(**asked.get(name, {}))
                 if say.findings.curves or name not in ("png", "svg"):
                     write_reports(say.findings, say.words, [name])

@@ -33,6 +33,10 @@ class Laws:
     def score_at(self, per_class: float) -> tuple[float, float, float]:
         return _summary(self.limit - self.gap * (per_class / self.size) ** -self.exponent)
 
+    def gain_from(self, per_class: float, factor: float) -> tuple[float, float, float]:
+        left = self.gap * (per_class / self.size) ** -self.exponent
+        return _summary(left * (1 - factor**-self.exponent))
+
     def size_for(self, target: float) -> tuple[float, float, float]:
         room = (self.limit - target).clip(min=0)
         with np.errstate(divide="ignore", over="ignore"):

@@ -6,15 +6,17 @@ from typing import Any
 
 import pandas as pd
 
+from toolkit.analysis.automation import Automation, automation
 from toolkit.analysis.classes import MOST_SUSPECTS, ByClass, by_class, suspects
 from toolkit.analysis.comparison import Comparison, Crossover, compare, crossover
 from toolkit.analysis.curves import Curve, Reach, best_on_validation, reach
 from toolkit.analysis.diagnosis import Diagnosis, diagnose
-from toolkit.analysis.estimate import Estimate, Point, difference, level_of
+from toolkit.analysis.estimate import Estimate, Point, difference, level_of, reach_of
 from toolkit.analysis.extrapolation import Need, need_for
+from toolkit.analysis.outside import Outside, against_curves
 from toolkit.analysis.plateau import Verdict, judge
 from toolkit.analysis.predictions import Predictions, whole_rounds
-from toolkit.analysis.scores import score
+from toolkit.analysis.scores import score, score_labels
 from toolkit.analysis.theory import pac_bayes_gap
 from toolkit.data.draws import quotas
 from toolkit.data.labels import Classes, each_label
@@ -33,6 +35,7 @@ class Recommendation:
     enough: Reach  # to come within the plateau's threshold of that score
     runner_up: str | None
     lead: Estimate | None  # over the runner-up, on the test set
+    for_its_cost: bool  # the runner-up is ahead on validation, but not clearly
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,11 @@ class Findings:
     def _cells_of(self, method: str, rows: int) -> pd.DataFrame:
         return self.results[(self.results["method"] == method) & (self.results["n_train"] == rows)]
 
+    def predictions(self, method: str, rows: int) -> dict[int, pd.Index]:
+        """The predicted labels at one size, by seed."""
+        seeds, saved = self._cells_of(method, rows)["seed"], self._saved
+        return {seed: saved.names[saved.predicted[row]] for row, seed in seeds.items()}
+
     def _takes_pool(self, cells: pd.DataFrame) -> bool:
         first, results = self._rounds[cells.index[0]][0], self.cell_results
         same = (results["size"] == first.size) & (results["seed"] == first.seed)
@@ -111,7 +119,9 @@ class Findings:
     def labels_owned(self) -> int | None:
         """The user's own labelled rows, apart from a test file."""
         recipe, rows = self.record.recipe, self.record.rows
-        tested = 0 if recipe.test else rows["test"] // self.folds
+        if self.folds > 1:  # each row is tested once
+            return rows["test"] if recipe.data else None
+        tested = 0 if recipe.test else rows["test"]
         return rows["pool"] + rows["validation"] + tested if recipe.data else None
 
     @cached_property
@@ -165,17 +175,32 @@ class Findings:
         if not (best := best_on_validation(self.results, self.metric)):
             return None
         rows, means = best
-        first, *others = (self.curves[method] for method in means.index)
-        point, rival = first.at(rows), others[0].at(rows) if others else None
-        assert point is not None
+        points = {name: point for name in means.index if (point := self.curves[name].at(rows))}
+        leader, *others = points
+        scale = len(self.test) / (self.record.rows["validation"] * self.folds)
+
+        def as_good(name: str) -> bool:
+            """Validation has kept only scores, so the test set lends it the variance of a gap."""
+            if not (gap := difference(points[leader], points[name])):
+                return False
+            noise = reach_of(gap.seed_variance, scale * gap.test_variance, gap.seeds)
+            return gap.low <= 0 and bool(means[leader] - means[name] <= noise)
+
+        # A variant costs what its method does, so only the order of the methods counts.
+        kinds = list(dict.fromkeys(self.record.methods[name].method for name in self.curves))
+        cost = {name: kinds.index(self.record.methods[name].method) for name in points}
+        cheaper = [name for name in others if cost[name] < cost[leader] and as_good(name)]
+        chosen = min(cheaper, key=cost.__getitem__, default=leader)
+        point, rival = points[chosen], leader if cheaper else next(iter(others), None)
         return Recommendation(
-            first.method,
+            chosen,
             point.per_class,
-            float(means.iloc[0]),
+            float(means[chosen]),
             level_of(point),
-            reach(first, point, self.threshold),
-            others[0].method if others else None,
-            difference(point, rival) if rival else None,
+            reach(self.curves[chosen], point, self.threshold),
+            rival,
+            difference(point, points[rival]) if rival else None,
+            bool(cheaper),
         )
 
     @cached_property
@@ -227,6 +252,29 @@ class Findings:
         cells = self._cells_of(self.in_focus.method, self.in_focus.points[-1].rows)
         saved = self._saved
         return by_class(self.labels, saved.truth, saved.predicted[cells.index], saved.members)
+
+    @cached_property
+    def automation(self) -> list[Automation]:
+        """For the first draw of the method in focus. Older runs have kept no confidence."""
+        row = self._cells_of(self.in_focus.method, self.in_focus.points[-1].rows).index[0]
+        files = [f"predictions/{cell.name}" for cell in self._rounds[row]]
+        try:
+            confidence = self.run.beside(self.test, files, "confidence")["confidence"].astype(float)
+        except ValueError:
+            return []
+        return automation(confidence.to_numpy(), self._saved.predicted[row] == self._saved.truth)
+
+    @cached_property
+    def outside(self) -> list[Outside]:
+        """Predictions that were made elsewhere, against each curve."""
+        found = []
+        for name in self.run.outside_names():
+            given = self.run.beside(self.test, [f"outside/{name}"], "prediction")["prediction"]
+            scored = score_labels(self.test["label"], given, self.multilabel, self.metric)
+            found.append(
+                against_curves(name, scored, self.curves, unanswered=int((given == "").sum()))
+            )
+        return found
 
     @cached_property
     def suspects(self) -> pd.DataFrame | None:

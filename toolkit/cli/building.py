@@ -39,6 +39,7 @@ def _for_typer(parameter: Parameter, option: Option) -> Parameter:
     kind: Any = {"int": int, "float": float}.get(parameter.annotation, str)
     info = (typer.Argument if option.argument else typer.Option)(
         ... if parameter.default is Parameter.empty else parameter.default,
+        *filter(None, [option.flag]),
         metavar=option.metavar if option.argument else option.metavar.removesuffix("..."),
         help=option.help,
         show_default=False,

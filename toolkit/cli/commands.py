@@ -1,6 +1,7 @@
 """What each command shows around the function behind it."""
 
 import os
+import shlex
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -10,6 +11,7 @@ import toolkit
 from toolkit import progress
 from toolkit.errors import InputError
 from toolkit.system import printable
+from toolkit.words import Words
 
 
 def suggest(**options: Any) -> None:
@@ -51,12 +53,21 @@ def report(run: str, format: str, **options: Any) -> None:
     print_result(toolkit.Run(run).read(**options), paths)
 
 
+def compare(**options: Any) -> None:
+    print("\n".join(map(printable, toolkit.compare(**options).text.splitlines())))
+
+
 def train(**options: Any) -> None:
     with progress.showing():
         model = toolkit.train(**options)
     from toolkit.shipping.card import measured
 
-    print(f"{measured(model.record)}\nThe model and its card are in {printable(str(model.folder))}")
+    say, folder = Words(model.record.lang), printable(str(model.folder))
+    print(f"{measured(model.record)}\n{say('card.saved', folder=folder)}\n{say('word.next')}")
+    if model.spec.exports:
+        print(f"  toolkit export {shlex.quote(folder)} --format wheel --out dist")
+    else:
+        print(f"  toolkit predict {shlex.quote(folder)} texts.csv")
 
 
 def predict(source: str | None, out: str | None, **options: Any) -> None:
@@ -66,7 +77,10 @@ def predict(source: str | None, out: str | None, **options: Any) -> None:
 
 
 def export(**options: Any) -> None:
-    print(toolkit.export(**options))
+    print(path := toolkit.export(**options))
+    if path.suffix == ".whl":
+        name, install = path.name.partition("-")[0], shlex.join(["pip", "install", str(path)])
+        print(f"Next: {install}, and then {name}.predict(texts)", file=sys.stderr)
 
 
 def pretrain(**options: Any) -> None:

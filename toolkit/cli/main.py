@@ -29,6 +29,7 @@ for name in (
     "plan",
     "recipe",
     "report",
+    "compare",
     "train",
     "predict",
     "export",

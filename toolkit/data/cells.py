@@ -20,7 +20,6 @@ CUSTOMARY = {
     "라벨 레이블 분류 범주 카테고리 클래스 주제 의도 감정 감성 정답",
 }
 _CODE = re.compile(r"[\w./:+-]*\d[\w./:+-]*( [\d:.+]+)?", re.ASCII)
-_UNSEEN = ("Zs", "Zl", "Zp", "Cc", "Cf")
 
 
 def text_key(text: str) -> str:
@@ -51,11 +50,6 @@ def as_text(value: Any) -> str:
         return ""
     # A workbook has no integers, and one gap turns a DataFrame's into floats.
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-
-
-def is_blank(text: str) -> bool:
-    """Whether it has nothing to see: only spaces, and marks such as the zero-width space."""
-    return all(unicodedata.category(character) in _UNSEEN for character in text)
 
 
 def is_code(text: str) -> bool:

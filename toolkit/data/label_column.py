@@ -10,8 +10,9 @@ import pandas as pd
 
 from toolkit.data.cells import is_number
 from toolkit.data.label_cells import NO_CLASS, Label
-from toolkit.data.labels import SEPARATOR, looks_multilabel
+from toolkit.data.labels import looks_multilabel
 from toolkit.errors import InputError
+from toolkit.runtime.decisions import SEPARATOR
 from toolkit.words import Note, note
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))

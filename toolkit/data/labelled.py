@@ -1,21 +1,21 @@
 """Labelled rows fit for an experiment, with a note for everything that was changed or left out."""
 
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from toolkit.data import limits
-from toolkit.data.cells import Names, is_blank, text_key
+from toolkit.data.cells import Names, text_key
 from toolkit.data.label_column import LabelOptions, as_classes, class_names
-from toolkit.data.labels import SEPARATOR, each_label, parts_of, type_of
+from toolkit.data.labels import each_label, parts_of, type_of
 from toolkit.data.reading import Columns, read_columns
 from toolkit.data.table import Source
 from toolkit.data.times import as_times
 from toolkit.errors import InputError
-from toolkit.system import well_formed
+from toolkit.runtime.decisions import SEPARATOR
+from toolkit.runtime.text import is_blank
 from toolkit.words import Note, note
 
 CHOSEN = "chosen"  # in the column of `suggest` that says how a row was selected
@@ -99,11 +99,6 @@ def load_labelled(
         [file.optional_label for file in files],
         blank,
     )
-
-
-def composed(texts: Iterable[str]) -> list[str]:
-    """Texts as methods get them: Hangul that macOS has decomposed is put together again."""
-    return [unicodedata.normalize("NFC", well_formed(text)).strip() for text in texts]
 
 
 def _read_files(

@@ -1,7 +1,7 @@
 """Rows with one label, or with several in one cell, as arrays and back."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,14 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from toolkit.data.cells import as_text
-
-SEPARATOR = ","
-TYPES: dict[str, Callable[[str], Any]] = {
-    "int": int,
-    "bool": "True".__eq__,
-    "float": float,
-    "str": str,
-}
+from toolkit.runtime.decisions import SEPARATOR, TYPES, predicted
 
 
 def type_of(names: Iterable[str]) -> str:
@@ -99,14 +92,5 @@ class Classes:
         marks[single.index[numbers >= 0], numbers[numbers >= 0]] = 1
         return marks
 
-    def chosen(self, scores: NDArray[np.floating]) -> NDArray[np.bool_]:
-        """The best class of each row. With several labels, also every class that scores over 0."""
-        marks = scores > 0 if self.multilabel else np.zeros(scores.shape, bool)
-        marks[np.arange(len(scores)), scores.argmax(1)] = True
-        return marks
-
     def predicted(self, scores: NDArray[np.floating]) -> NDArray[np.object_]:
-        names = np.array(self.names, object)
-        if not self.multilabel:
-            return np.asarray(names[scores.argmax(1)])
-        return np.array([SEPARATOR.join(names[marks]) for marks in self.chosen(scores)], object)
+        return predicted(scores, self.names, self.multilabel)

@@ -14,7 +14,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from toolkit.arrays import Integers
-from toolkit.ngrams.counting import blocks, code_points, smoothed_idf, unit_rows
+from toolkit.ngrams.counting import smoothed_idf
+from toolkit.runtime.grams import blocks, code_points
+from toolkit.runtime.linear import unit_rows
 
 # A group that outgrows its limit is a chain of similar texts, and is cut at the next threshold.
 THRESHOLDS = (0.4, 0.5, 0.6, 0.7, 0.85)
@@ -105,7 +107,8 @@ def _features(
     )
     matrix.eliminate_zeros()
     matrix.sort_indices()
-    return unit_rows(matrix), grams, idf
+    unit_rows(matrix.data, matrix.indptr)
+    return matrix, grams, idf
 
 
 def _distinct(keys: Integers) -> Integers:

@@ -14,7 +14,7 @@ from toolkit.data.label_cells import Label, flagged, is_flag, label_in
 from toolkit.data.spreadsheet import revived
 from toolkit.data.table import Source, Table, open_table
 from toolkit.errors import InputError
-from toolkit.system import well_formed
+from toolkit.runtime.text import well_formed
 from toolkit.words import Note, note
 
 ERROR_CELLS = {

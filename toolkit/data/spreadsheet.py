@@ -11,7 +11,7 @@ import numpy as np
 
 from toolkit.data.cells import is_number
 from toolkit.errors import InputError
-from toolkit.system import well_formed
+from toolkit.runtime.text import well_formed
 
 MOST_ROWS, LONGEST_CELL = 1_048_576, 32_767
 _TIME_FORMATS = {  # a datetime is a date too, so it comes first

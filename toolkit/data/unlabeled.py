@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from toolkit.data.cells import Names, text_key
-from toolkit.data.labelled import composed
 from toolkit.data.reading import read_columns
 from toolkit.data.split import Split
 from toolkit.data.table import Source
 from toolkit.errors import InputError
+from toolkit.runtime.text import composed
 from toolkit.words import Note, note
 
 

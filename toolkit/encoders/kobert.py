@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from sentencepiece import SentencePieceProcessor
 from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
@@ -27,8 +28,8 @@ class KoBertTokenizer:
     repairs: Sequence[str] = ()
 
     def __init__(self, folder: Path, longest: int) -> None:
-        self._folder, self._room = folder, longest - 2
-        self.longest: int | None = longest
+        self._folder = folder
+        self.longest = longest
         if (folder / _PIECES).exists():
             self._pieces = SentencePieceProcessor(model_proto=(folder / _PIECES).read_bytes())
             self._ids = list(range(len(self._pieces)))
@@ -53,8 +54,13 @@ class KoBertTokenizer:
 
     def _marked(self, cuts: list[list[int]]) -> Tokens:
         return Tokens.from_lists(
-            [[CLS, *(self._ids[piece] for piece in cut[: self._room]), SEP] for cut in cuts]
+            [[CLS, *(self._ids[piece] for piece in cut[: self.longest - 2]), SEP] for cut in cuts]
         )
+
+    def for_runtime(self) -> dict[str, Any]:
+        if (self._folder / _PIECES).exists():
+            return {"file": _PIECES, "start": [CLS], "end": [SEP]}
+        return {"file": _OLD_PIECES, "start": [CLS], "end": [SEP], "ids": self._ids}
 
     def save(self, folder: Path) -> None:
         """Our files, and a tokenizer.json through which AutoTokenizer gives the same ids."""

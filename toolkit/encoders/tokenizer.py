@@ -58,6 +58,9 @@ class HubTokenizer:
 
     encode_variously = encode
 
+    def for_runtime(self) -> dict[str, Any]:
+        return {"file": "tokenizer.json"}
+
     def save(self, folder: Path) -> None:
         self._tokenizer.model_max_length = self.longest
         self._tokenizer.save_pretrained(folder)

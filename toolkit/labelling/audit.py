@@ -14,9 +14,10 @@ from toolkit.data.near_copies import mixed
 from toolkit.errors import InputError
 from toolkit.labelling.project import Project
 from toolkit.labelling.sheet import users_rows, write_sheet
+from toolkit.methods.calibration import fit_temperature
 from toolkit.ngrams.ridge import Matrix
 from toolkit.report.numbers import plain
-from toolkit.shipping.calibration import confidence_of, fit_temperature, probabilities_of
+from toolkit.runtime.decisions import confidence_of, probabilities_of
 from toolkit.words import english
 
 FOLDS = 10
@@ -44,7 +45,7 @@ def audit_rows(project: Project, sources: Sequence[Any], out: str | None) -> Lab
         scores = out_of_fold(project.features, rows, labels, len(classes), folds, trusted)
         passes.append(scores)
         logits = scores / fit_temperature(scores, labels)
-        shares = probabilities_of(logits, classes)
+        shares = probabilities_of(logits, classes.multilabel)
         if classes.multilabel:
             doubt = np.where(marks, 1 - shares, shares).max(1)
         else:  # a half where another class is exactly as likely as the label
@@ -55,7 +56,7 @@ def audit_rows(project: Project, sources: Sequence[Any], out: str | None) -> Lab
     order = np.argsort(-doubt, kind="stable")
     frame = users_rows(project, sources, known.iloc[order])
     frame[GUESS] = classes.predicted(logits)[order]
-    frame[CONFIDENCE] = confidence_of(logits, classes)[order].round(2)
+    frame[CONFIDENCE] = confidence_of(logits, classes.multilabel)[order].round(2)
     frame[DOUBT] = doubt[order].round(3)
     problems = np.where(doubt >= LIKELY_WRONG, "likely wrong", "")
     frame[PROBLEM] = np.where(conflict, "a copy has another label", problems)[order]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.active.quick_model import QuickModel, out_of_fold
+from toolkit.analysis.advice import DIMINISHING
 from toolkit.analysis.estimate import Estimate, Point, combine, difference, level_of
 from toolkit.analysis.scores import score_labels
 from toolkit.data.near_copies import mixed
@@ -15,8 +16,6 @@ from toolkit.ngrams.ridge import Matrix
 from toolkit.report import numbers
 
 FEWEST_SCORED, FEWEST_TO_STOP, ROWS_A_CLASS_FOR_F1 = 10, 30, 10
-# On a power law with the usual exponent of a half, a doubling gains this share of the one before.
-DIMINISHING = 0.7
 WORTHWHILE = 0.015  # a gain in accuracy, for twice the labels
 _FOLDS, _HALVES, _TEXTS_COMPARED = 5, 3, 5000
 

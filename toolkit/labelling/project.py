@@ -14,13 +14,14 @@ from safetensors.numpy import load_file, save
 from toolkit import progress
 from toolkit.active.features import WIDTH, Features, embedded
 from toolkit.cache import cache_entry
-from toolkit.data.labelled import Labelled, composed
+from toolkit.data.labelled import Labelled
 from toolkit.data.labels import Classes
 from toolkit.data.sides import HELD_OUT_SHARE, with_sides
 from toolkit.methods import create_method
 from toolkit.methods.protocol import Setup
 from toolkit.ngrams.ridge import Matrix
 from toolkit.options import Recipe
+from toolkit.runtime.text import composed
 from toolkit.storage import digest, write_bytes
 from toolkit.sweep.inputs import Frames, read_data
 from toolkit.sweep.resuming import stamp_of

@@ -24,8 +24,9 @@ from toolkit.labelling.progress_so_far import (
 )
 from toolkit.labelling.project import Project
 from toolkit.labelling.sheet import users_rows, write_sheet
+from toolkit.methods.calibration import fit_temperature
 from toolkit.report.command import as_arguments
-from toolkit.shipping.calibration import confidence_of, fit_temperature
+from toolkit.runtime.decisions import confidence_of
 
 RANDOM_SHARE = 0.25  # of a round, for the score
 _USUAL_TEMPERATURE = 0.15  # of the quick model, until there are rows to calibrate it on
@@ -97,7 +98,9 @@ def _guesses(project: Project, rows: np.ndarray) -> tuple[Any, Any]:
         temperature = fit_temperature(held_out_scores(project), labels[scored])
     model = QuickModel.fit(project.features, known["row"].to_numpy(), labels, len(classes))
     scores = model.scores(rows)
-    return classes.predicted(scores), confidence_of(scores / temperature, classes).round(2)
+    return classes.predicted(scores), confidence_of(scores / temperature, classes.multilabel).round(
+        2
+    )
 
 
 def _next_commands(project: Project, count: int, out: str, *, enough: bool) -> list[str]:

@@ -19,11 +19,11 @@ from toolkit.methods.protocol import (
     Fitted,
     Method,
     Outline,
-    Scorer,
     Setup,
     Unavailable,
     Weights,
 )
+from toolkit.runtime.classifier import Scorer
 from toolkit.training.batching import training_steps
 from toolkit.training.runtime import select_runtime
 from toolkit.training.schedule import Schedule

@@ -7,16 +7,8 @@ import torch
 
 from toolkit.methods import Spec
 from toolkit.methods.neural import NeuralScorer, metadata_of, task_of
-from toolkit.methods.protocol import (
-    Device,
-    Examples,
-    Fitted,
-    Method,
-    Outline,
-    Scorer,
-    Setup,
-    Weights,
-)
+from toolkit.methods.protocol import Device, Examples, Fitted, Method, Outline, Setup, Weights
+from toolkit.runtime.classifier import Scorer
 from toolkit.storage import write_bytes
 from toolkit.training.runtime import select_runtime
 from toolkit.training.tokens import Tokenizing

@@ -9,15 +9,8 @@ from toolkit.methods import Spec
 from toolkit.methods.baseline import open_encoder
 from toolkit.methods.bilstm import Recurrent
 from toolkit.methods.neural import NeuralScorer, sampling_notes
-from toolkit.methods.protocol import (
-    Device,
-    Examples,
-    Fitted,
-    Outline,
-    Scorer,
-    Setup,
-    Weights,
-)
+from toolkit.methods.protocol import Device, Examples, Fitted, Outline, Setup, Weights
+from toolkit.runtime.classifier import Scorer
 from toolkit.storage import write_bytes
 from toolkit.training.runtime import select_runtime
 from toolkit.zoo.bilstm import BiLstm

@@ -14,15 +14,9 @@ from toolkit.methods import Spec
 from toolkit.methods.bilstm import Recurrent
 from toolkit.methods.identity import Identity
 from toolkit.methods.neural import NeuralScorer
-from toolkit.methods.protocol import (
-    Device,
-    Examples,
-    Fitted,
-    Outline,
-    Scorer,
-    Setup,
-)
+from toolkit.methods.protocol import Device, Examples, Fitted, Outline, Setup
 from toolkit.methods.word_vectors import WordVectors
+from toolkit.runtime.classifier import Scorer
 from toolkit.storage import read_json, write_json
 from toolkit.training.runtime import Runtime, select_runtime
 from toolkit.training.tokens import Tokens

@@ -12,8 +12,9 @@ import numpy as np
 from toolkit.arrays import Scores
 from toolkit.methods import Spec
 from toolkit.methods.linear import LinearHead
-from toolkit.methods.protocol import Device, Examples, Fitted, Method, Scorer, Setup
+from toolkit.methods.protocol import Device, Examples, Fitted, Method, Setup
 from toolkit.methods.word_vectors import WordVectors
+from toolkit.runtime.classifier import Scorer
 from toolkit.zoo import vectors
 
 _MOST_KNOWN_WORDS = 100_000

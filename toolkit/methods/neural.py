@@ -1,18 +1,21 @@
 """What the methods that train a torch model share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from torch import nn
 
 from toolkit.arrays import Scores
+from toolkit.data.labels import class_counts, gini
 from toolkit.methods.protocol import Examples, Setup
 from toolkit.training.batching import class_scores
 from toolkit.training.runtime import Runtime
 from toolkit.training.supervised import SupervisedTask
 from toolkit.training.tokens import Tokenizing, Tokens
 from toolkit.words import Note, note
+
+_MOST_PLAIN_GINI = 0.3
 
 
 @lru_cache(maxsize=6)
@@ -27,8 +30,13 @@ def task_of(
         tokenizer.encode_variously if setup.regularization.subword_sampling else tokenizer.encode
     )
     tokens, labels = encode(examples.texts), examples.labels
+    regularization = setup.regularization
+    uneven = labels.ndim == 2 and gini(class_counts(labels)) > _MOST_PLAIN_GINI
+    if examples.balanced and uneven and regularization.balance == "plain":
+        # Logit adjustment is for one label a row.
+        regularization = replace(regularization, balance="sab")
     return SupervisedTask(
-        tokens, labels, steps, setup.runtime, seed, setup.regularization, examples.ran_short
+        tokens, labels, steps, setup.runtime, seed, regularization, examples.ran_short
     )
 
 
@@ -43,9 +51,10 @@ class NeuralScorer:
     tokenizer: Tokenizing
     runtime: Runtime
     remember: bool = False  # in a sweep every cell scores the same texts
+    prefix: str = ""  # that the model expects before each text
 
     def scores(self, texts: Sequence[str]) -> Scores:
-        tokenizer = self.tokenizer
+        tokenizer, texts = self.tokenizer, [self.prefix + text for text in texts]
         tokens = _remembered(tokenizer, tuple(texts)) if self.remember else tokenizer.encode(texts)
         return class_scores(
             self.network,

@@ -6,15 +6,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from toolkit.arrays import Integers, Scores
 from toolkit.data.labels import Classes, class_counts
-from toolkit.methods import Spec
+from toolkit.methods import NO_WEIGHTS, Spec
 from toolkit.methods.identity import Identity
 from toolkit.methods.settings import changed, configured
+from toolkit.runtime.classifier import Scorer
 from toolkit.storage import digest_files
 from toolkit.training.regularization import NO_REGULARIZATION, Regularization
 from toolkit.words import Note
@@ -36,6 +37,8 @@ class Setup:
     earlier_model: str | None = None  # the model that this method already has results for
     received: Path | None = None  # a worker's copy of the files of the method's weights
     vectors: str | None = None
+    encoder: str | None = None
+    estimator: Any = None  # the user's own, or its import path
     regularization: Regularization = NO_REGULARIZATION
     settings: Mapping[str, Any] = field(default_factory=dict)  # changes to the method's own
     sample: Sequence[str] = ()  # of the task's texts, only to tell their language
@@ -63,10 +66,6 @@ class Examples:
     @property
     def ran_short(self) -> bool:
         return self.balanced and self.labels.ndim == 1 and bool(np.ptp(class_counts(self.labels)))
-
-
-class Scorer(Protocol):
-    def scores(self, texts: Sequence[str]) -> Scores: ...
 
 
 @dataclass
@@ -124,7 +123,7 @@ class Method(ABC):
 
     @property
     def source(self) -> str:
-        return self.weights.source if self.weights else "no pretrained weights"
+        return self.weights.source if self.weights else NO_WEIGHTS
 
     @property
     def hardware(self) -> str:

@@ -23,17 +23,9 @@ from toolkit.errors import needing
 from toolkit.methods import Spec
 from toolkit.methods.linear import LinearHead
 from toolkit.methods.neural import metadata_of
-from toolkit.methods.protocol import (
-    Device,
-    Examples,
-    Fitted,
-    Method,
-    Outline,
-    Scorer,
-    Setup,
-    Weights,
-)
+from toolkit.methods.protocol import Device, Examples, Fitted, Method, Outline, Setup, Weights
 from toolkit.methods.settings import configured
+from toolkit.runtime.classifier import Scorer
 from toolkit.training import dry_run
 from toolkit.training.batching import steps_per_epoch
 from toolkit.training.runtime import Runtime, select_runtime

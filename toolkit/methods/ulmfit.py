@@ -12,17 +12,9 @@ from toolkit.encoders.folder import true_name
 from toolkit.errors import InputError
 from toolkit.methods import Spec
 from toolkit.methods.neural import NeuralScorer, metadata_of, sampling_notes, task_of
-from toolkit.methods.protocol import (
-    Device,
-    Examples,
-    Fitted,
-    Method,
-    Outline,
-    Scorer,
-    Setup,
-    Weights,
-)
+from toolkit.methods.protocol import Device, Examples, Fitted, Method, Outline, Setup, Weights
 from toolkit.methods.settings import configured
+from toolkit.runtime.classifier import Scorer
 from toolkit.storage import digest, digest_files
 from toolkit.training.runtime import select_runtime
 from toolkit.ulmfit.backbone import Backbone, open_backbone

@@ -1,36 +1,20 @@
 """ULMFiT joined by a linear model over n-grams, which also learns from pseudo-labelled text."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from safetensors import numpy
 
-from toolkit.arrays import Scores
 from toolkit.data.labels import Classes
 from toolkit.methods import Spec, ulmfit
-from toolkit.methods.protocol import (
-    Device,
-    Examples,
-    Fitted,
-    Method,
-    Scorer,
-    Setup,
-)
+from toolkit.methods.protocol import Device, Examples, Fitted, Method, Setup
 from toolkit.ngrams.features import within
-from toolkit.ngrams.linear import Blend, Linear, SelfTraining
+from toolkit.ngrams.linear import Blend, SelfTraining
+from toolkit.runtime.classifier import LETTERS, Scorer, Sum, open_linear
+from toolkit.storage import write_bytes
 from toolkit.ulmfit.stages import Stages
 
 BLEND = Blend()
-
-
-@dataclass
-class _Blended:
-    network: Scorer
-    linear: Linear
-
-    def scores(self, texts: Sequence[str]) -> Scores:
-        return self.network.scores(texts) + self.linear.scores(texts)
 
 
 class UlmfitPlus(ulmfit.Ulmfit):
@@ -43,12 +27,12 @@ class UlmfitPlus(ulmfit.Ulmfit):
 
         def save(folder: Path, classes: Classes) -> None:
             network.save(folder, classes)
-            training.for_shipping().save(folder)
+            write_bytes(folder / LETTERS, numpy.save(training.arrays() | training.out_of_fold()))
 
         read = max(network.metadata["n_unlabeled"], len(others))
         metadata = network.metadata | {"n_unlabeled": read, "n_pseudo_labeled": len(others)}
-        metadata["model_bytes"] += sum(array.nbytes for array in training.linear.arrays().values())
-        return Fitted(_Blended(network, training.linear), save, metadata, network.details)
+        metadata["model_bytes"] += sum(array.nbytes for array in training.arrays().values())
+        return Fitted(Sum([network, training.linear]), save, metadata, network.details)
 
     def _others(self, examples: Examples, seed: int) -> list[str]:
         """A sample of the unlabelled texts that this cell has no label for."""
@@ -64,4 +48,4 @@ def create(spec: Spec, setup: Setup) -> Method:
 
 
 def load(folder: Path, device: Device) -> Scorer:
-    return _Blended(ulmfit.load(folder, device), Linear.load(folder))
+    return Sum([ulmfit.load(folder, device), *open_linear(folder)])

@@ -6,7 +6,8 @@ from time import perf_counter
 from typing import Any
 
 from toolkit.data.sizes import Size
-from toolkit.methods.protocol import Method, Scorer
+from toolkit.methods.protocol import Method
+from toolkit.runtime.classifier import Scorer
 from toolkit.sweep.cell import TRAINING_ROWS_SCORED, finite_scores, fit_rows
 from toolkit.sweep.inputs import Fold
 from toolkit.training.dry_run import dry_running

@@ -8,16 +8,16 @@ from typing import Any
 import pandas as pd
 
 from toolkit import progress
-from toolkit.data.labelled import composed
 from toolkit.memory import free_memory
 from toolkit.methods.protocol import Method, Unavailable
 from toolkit.options import Recipe
 from toolkit.planning.audit import Audit, audit, coverage
 from toolkit.planning.forecast import cell_seconds, preparation_seconds
+from toolkit.runtime.text import composed
 from toolkit.sweep.inputs import Inputs
 from toolkit.sweep.variants import build_method
 from toolkit.training.runtime import select_runtime
-from toolkit.words import Note, english
+from toolkit.words import Note, Words
 
 _TEXTS_TOKENISED = 2000
 
@@ -28,6 +28,7 @@ class Plan:
     methods: pd.DataFrame  # a row a method
     notes: list[str]
     hardware: str
+    lang: str = "en"
 
     @property
     def seconds(self) -> float:
@@ -58,8 +59,8 @@ def make_plan(recipe: Recipe, inputs: Inputs) -> Plan:
             rows.append(row | _describe(method, inputs, counts))
             notes += method.notes
             free_memory()
-    lines = list(dict.fromkeys(map(english.note, notes)))
-    return Plan(audit(inputs), pd.DataFrame(rows), lines, runtime.description)
+    lines = list(dict.fromkeys(map(Words(recipe.lang).note, notes)))
+    return Plan(audit(inputs), pd.DataFrame(rows), lines, runtime.description, recipe.lang)
 
 
 def _describe(method: Method, inputs: Inputs, counts: list[int]) -> dict[str, Any]:

@@ -90,6 +90,17 @@ def curves(found: Findings, words: Words) -> Chart:
             axes.plot(x, y, marker="o", markersize=13, color=style["color"], alpha=0.01, gid=name)
             model, score = numbers.plain(curve.model), numbers.score(level)
             hints[name] = words("caption.point", model=model, size=size, score=score)
+    for one in found.outside:
+        axes.axhspan(100 * one.score.low, 100 * one.score.high, color="#59636e", alpha=0.08, lw=0)
+        axes.axhline(100 * one.score.value, color="#59636e", linewidth=1.2)
+        axes.text(
+            0.01,
+            100 * one.score.value,
+            numbers.plain(one.name, 40),
+            va="bottom",
+            size=9,
+            transform=axes.get_yaxis_transform(),
+        )
     if found.target:
         axes.axhline(100 * found.target, color="#59636e", linewidth=1, linestyle=":")
 

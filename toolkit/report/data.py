@@ -14,6 +14,7 @@ from toolkit.analysis.findings import SUSPECT_COLUMNS, Findings
 from toolkit.data.spreadsheet import new_workbook, write_rows
 from toolkit.report.command import command_for
 from toolkit.report.document import Bullets, Document, Heading, Paragraph, Picture
+from toolkit.report.opening import next_command
 from toolkit.report.sentences import Sentences
 
 FORMAT = 1
@@ -45,6 +46,10 @@ def as_json(found: Findings, say: Sentences) -> bytes:
     content = {
         "format": FORMAT,
         "answer": [*say.answer(), say.sureness()] if found.curves else [],
+        "details": say.details(),
+        "next_command": next_command(found),
+        "automation": found.automation if found.curves else [],
+        "outside": found.outside,
         "warnings": say.warnings(),
         "notes": say.notes(),
         "metric": found.metric,

@@ -14,7 +14,11 @@ from toolkit.report.sentences import Sentences
 from toolkit.storage import write_bytes
 from toolkit.words import Words
 
-FORMATS = ("html", "md", "json", "xlsx", "pdf", "png", "svg")
+FORMATS = ("html", "md", "json", "xlsx", "pdf", "png", "svg", "summary")
+
+
+def file_of(folder: Path, form: str) -> Path:
+    return folder / ("summary.pdf" if form == "summary" else f"report.{form}")
 
 
 def write_reports(found: Findings, words: Words, formats: Iterable[str]) -> list[Path]:
@@ -23,7 +27,7 @@ def write_reports(found: Findings, words: Words, formats: Iterable[str]) -> list
         raise InputError(f"--format cannot be {unknown[0]!r}. Choose from {', '.join(FORMATS)}.")
     if not found.curves and {"png", "svg"} & set(formats):
         raise InputError(f"{found.run.folder} has no finished cell to draw. Run its recipe first.")
-    document, paths = outline(found, words), [found.run.folder / f"report.{f}" for f in formats]
+    document, paths = outline(found, words), [file_of(found.run.folder, f) for f in formats]
     for name, path in zip(formats, paths, strict=True):
         write_bytes(path, _content(name, document, found, words))
     if "md" in formats:
@@ -42,8 +46,10 @@ def _content(name: str, document: Document, found: Findings, words: Words) -> by
             return data.as_json(found, Sentences(found, words))
         case "xlsx":
             return data.as_workbook(document, data.frames(found))
-        case "pdf":
+        case "pdf" | "summary":
             from toolkit.report.pdf import as_pdf  # slow to import
 
+            if name == "summary":
+                return as_pdf(outline(found, words, summary=True), one_page=True)
             return as_pdf(document)
     return charts.curves(found, words).saved_as(name)

@@ -14,7 +14,7 @@ def points(change: float) -> str:
 
 
 def size(per_class: float) -> str:
-    return f"{per_class:,.1f}".removesuffix(".0")
+    return f"{max(1, round(per_class)):,}"
 
 
 def about(count: float) -> str:
@@ -29,6 +29,22 @@ def score(estimate: Estimate) -> str:
 def change(words: Words, estimate: Estimate) -> str:
     span = words("word.span", low=points(estimate.low), high=points(estimate.high))
     return f"{points(estimate.value)} ({span})"
+
+
+def level(words: Words, estimate: Estimate | tuple[float, float, float]) -> str:
+    """A score in a sentence."""
+    shares = (
+        estimate if isinstance(estimate, tuple) else (estimate.value, estimate.low, estimate.high)
+    )
+    return words(
+        "word.level", **dict(zip(("value", "low", "high"), map(percent, shares), strict=True))
+    )
+
+
+def gain(words: Words, estimate: Estimate) -> str:
+    """A difference in a sentence."""
+    value, low, high = map(points, (estimate.value, estimate.low, estimate.high))
+    return words("word.gain", value=value, low=low, high=high)
 
 
 def plain(text: str, longest: int = 200) -> str:

@@ -12,6 +12,7 @@ from toolkit.analysis.theory import PRIOR_DEVIATION
 from toolkit.report import charts, numbers, tables
 from toolkit.report.command import command_for
 from toolkit.report.document import Block, Bullets, Document, Heading, Paragraph, Picture, Table
+from toolkit.report.opening import automation_lines, next_command
 from toolkit.report.sentences import Sentences
 from toolkit.system import printable
 from toolkit.words import Words
@@ -19,19 +20,20 @@ from toolkit.words import Words
 _LONGEST_LINE = 2000
 
 
-def outline(found: Findings, words: Words) -> Document:
+def outline(found: Findings, words: Words, *, summary: bool = False) -> Document:
+    """The `summary` is the first screen alone."""
     say, data = Sentences(found, words), found.record.recipe.data
     name = "/".join(PurePath(data[0]).parts[-2:]) if data else words("word.demo")
     blocks: list[Block] = [
         Paragraph(words("title.subject", data=name, classes=len(found.pool_rows)), "quiet"),
         *(Paragraph(line, "warning") for line in say.warnings()),
     ]
-    if found.curves:
-        for section in (_answer, _scores, _comparison, _fit, _classes, _cost, _theory):
-            blocks += section(found, say, words)
-    blocks += _basis(found, say, words)
-    if found.curves:
-        blocks += [Heading(words("title.every_class")), tables.classes(found, words)]
+    sections = (
+        [_answer, _details, _scores, _comparison, _fit, _classes, _cost] if found.curves else []
+    )
+    sections += [_basis, _every_class, _theory] if found.curves else [_basis]
+    for section in sections[: 1 if summary else None]:
+        blocks += section(found, say, words)
     return Document(words("title.report"), words.language, list(map(_printable, blocks)))
 
 
@@ -41,6 +43,24 @@ def _answer(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
         yield Bullets(lines[1:])
     yield Paragraph(say.sureness(), "quiet")
     yield Picture("curves", words("caption.curves"), partial(charts.curves, found, words))
+    if command := next_command(found):
+        yield Paragraph(words("word.next"))
+        yield Paragraph(command, "code")
+
+
+def _details(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
+    if lines := say.details():
+        yield Heading(words("title.details"))
+        yield Bullets(lines)
+    if found.automation:
+        yield Heading(words("title.automation"))
+        yield Bullets(automation_lines(found.automation, len(found.test), words))
+        yield Paragraph(words("caption.automation", model=found.in_focus.model), "quiet")
+
+
+def _every_class(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
+    yield Heading(words("title.every_class"))
+    yield tables.classes(found, words)
 
 
 def _scores(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:

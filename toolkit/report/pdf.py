@@ -30,14 +30,15 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def as_pdf(document: Document) -> bytes:
+def as_pdf(document: Document, *, one_page: bool = False) -> bytes:
     for name in (_FONT, _BOLD):
         pdfmetrics.registerFont(TTFont(name, font_file().with_stem(name)))
     content = io.BytesIO()
     margins = {f"{side}Margin": _MARGIN for side in ("left", "right", "top", "bottom")}
     story = [flowable for block in document.blocks for flowable in _flowables(block)]
     pages = platypus.SimpleDocTemplate(content, pagesize=A4, title=document.title, **margins)
-    pages.build([_text(document.title, "title"), *story])
+    story.insert(0, _text(document.title, "title"))
+    pages.build([platypus.KeepInFrame(0, 0, story, mode="shrink")] if one_page else story)
     return content.getvalue()
 
 
@@ -59,7 +60,8 @@ def _flowables(block: Block) -> list[Any]:
             chart = block.draw()
             width, height = 62 * chart.figure.get_size_inches()
             image = platypus.Image(io.BytesIO(chart.saved_as("png")), width, height)
-            return [platypus.KeepTogether([image, _text(block.caption, "quiet")])]
+            image.keepWithNext = True
+            return [image, _text(block.caption, "quiet")]
         case Table():
             return [_table(block), platypus.Spacer(0, 6)]
 

@@ -9,6 +9,7 @@ from toolkit.analysis.plateau import LEAST_GROWTH
 from toolkit.data.labels import gini
 from toolkit.methods import spec_of
 from toolkit.report import numbers
+from toolkit.report.opening import opening
 from toolkit.words import Words
 
 _DEAR = 1.2  # rows to label for each row of a draw, from which the answer says so
@@ -53,7 +54,11 @@ class Sentences:
         return lines
 
     def answer(self) -> list[str]:
-        """Which method, how many labels, whether more would pay, and how sure that is."""
+        """The report's first lines."""
+        return [*opening(self.findings, self.words), *self.savings()]
+
+    def details(self) -> list[str]:
+        """The evidence behind them, for the recommended method."""
         found, say = self.findings, self.words
         if not (chosen := found.recommendation):
             return []
@@ -63,15 +68,11 @@ class Sentences:
         if counts.nunique() > 1:
             labels = say("word.uneven_labels", rows=rows, least=counts.min(), most=counts.max())
         values = {"model": method.model, "labels": labels, "metric": self.metric}
-        key = "answer.use" if chosen.runner_up else "answer.only"
-        lines = [say(key, score=numbers.score(chosen.score), **values)]
-        if chosen.runner_up and (lead := chosen.lead):
-            state = "ahead" if lead.low > 0 else "behind" if lead.high < 0 else "level"
-            other = found.methods[chosen.runner_up].model
-            lines.append(say(f"answer.{state}", other=other, lead=numbers.change(say, lead)))
+        lines = [say("answer.only", score=numbers.level(say, chosen.score), **values)]
 
         curve, enough = found.curves[chosen.method], chosen.enough
-        if len(curve.points) > 1 and enough.per_class and enough.low:
+        level = method.verdict and method.verdict.trend in ("plateau", "ceiling")
+        if level and enough.per_class and enough.low:
             span = self._span(enough.low, enough.high, chosen.per_class)
             within, count = f"{100 * found.threshold:g}", numbers.about(enough.per_class)
             smallest = enough.per_class == curve.points[0].per_class
@@ -79,7 +80,46 @@ class Sentences:
             count = numbers.size(enough.per_class) if smallest else count
             lines.append(say(key, count=count, span=span, within=within, size=size))
         lines += filter(None, [self._need(method), self._efficiency(method), self._trend(method)])
-        lines += filter(None, [self._cost(chosen.method, rows), *map(self._saving, found.curves)])
+        lines += filter(None, [self._cost(chosen.method, rows)])
+        return lines
+
+    def savings(self) -> list[str]:
+        """What choosing the rows saves, and how models from elsewhere compare."""
+        found, say = self.findings, self.words
+        lines = list(filter(None, map(self._saving, found.curves)))
+        for one in found.outside:
+            lines.append(
+                say(
+                    "outside.score",
+                    name=one.name,
+                    metric=self.metric,
+                    score=numbers.level(say, one.score),
+                )
+            )
+            if one.unanswered:
+                lines.append(say("outside.unanswered", name=one.name, count=one.unanswered))
+            for method, passed in one.passed.items():
+                curve, gap = found.curves[method], one.gaps[method]
+                first, last = curve.points[0].per_class, curve.points[-1].per_class
+                key = (
+                    "never"
+                    if not passed.per_class
+                    else "at_once"
+                    if passed.high == first
+                    else "passes"
+                )
+                values = {"model": curve.model, "name": one.name, "last": numbers.size(last)}
+                values |= {
+                    "count": numbers.about(passed.per_class or 0),
+                    "gap": numbers.gain(say, gap) if gap else "",
+                }
+                lines.append(
+                    say(
+                        f"outside.{key}",
+                        span=self._span(passed.low or 0, passed.high, last),
+                        **values,
+                    )
+                )
         return lines
 
     def sureness(self) -> str:
@@ -164,10 +204,11 @@ class Sentences:
             return say("trend.short", model=method.model, growth=LEAST_GROWTH)
         gain = say(
             "trend.gain",
-            gain=numbers.change(say, verdict.gain_per_doubling),
+            gain=numbers.gain(say, verdict.gain_per_doubling),
             start=numbers.size(verdict.from_size),
             end=numbers.size(verdict.to_size),
             step=numbers.points(verdict.last_step_gain),
+            before=numbers.size(self.findings.curves[method.method].points[-2].per_class),
         )
         line = say(f"trend.{verdict.trend}", model=method.model, gain=gain)
         if verdict.test_rows_needed is None or verdict.seeds_needed is None:

@@ -93,7 +93,10 @@ def classes(found: Findings, words: Words) -> Table:
 
 def confused_pairs(found: Findings, words: Words) -> Table:
     pairs = found.classes.confusions.query("label != prediction").head(_MOST_PAIRS)
-    rows = [[label, other, numbers.size(count)] for label, other, count in pairs.to_numpy()]
+    rows = [
+        [label, other, f"{count:,.1f}".removesuffix(".0")]
+        for label, other, count in pairs.to_numpy()
+    ]
     return Table(_header(words, "label", "prediction", "test_rows"), rows, prose=(0, 1))
 
 

@@ -1,4 +1,4 @@
-"""A run's result on standard output, with the answer last."""
+"""A run's result on standard output, from the answer to the next command."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +10,7 @@ from rich.table import Column, Table
 
 from toolkit.report import document, tables
 from toolkit.report.numbers import plain
+from toolkit.report.opening import next_command
 from toolkit.report.sentences import Sentences
 from toolkit.system import printable
 
@@ -43,13 +44,19 @@ def print_table(console: Console, content: document.Table) -> None:
 
 def print_result(say: Sentences, reports: Sequence[Path]) -> None:
     console, found, words = plain_console(), say.findings, say.words
-    for metric in found.metrics[: 1 + found.multilabel]:
-        console.print(f"\n{words('title.scores', metric=words(f'word.{metric}'))}")
-        for scores in tables.scores(found.curves_in(metric), words):
-            print_table(console, scores)
-    answer = [*say.answer(), say.sureness()] if found.curves else []
-    for lines in ([*say.notes(), *say.others()], say.warnings(), answer):
+
+    def paragraph(lines: Sequence[str]) -> None:
         for line in [*lines, ""] if lines else []:
             console.print(plain(line, 2000), soft_wrap=True)
+
+    paragraph([*say.answer(), say.sureness()] if found.curves else [])
+    paragraph(say.warnings())
+    for metric in found.metrics[: 1 + found.multilabel]:
+        console.print(words("title.scores", metric=words(f"word.{metric}")))
+        for scores in tables.scores(found.curves_in(metric), words):
+            print_table(console, scores)
+    paragraph([*say.details(), *say.notes()])
     for path in reports:
         console.print(words("word.report", path=printable(str(path))), soft_wrap=True)
+    if command := next_command(found):
+        console.print(f"{words('word.next')}\n  {printable(command)}", soft_wrap=True)

@@ -15,11 +15,12 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from toolkit import progress
 from toolkit.arrays import Scores
 from toolkit.data.cells import as_text
-from toolkit.data.labelled import composed
 from toolkit.data.labels import Classes
 from toolkit.errors import InputError
 from toolkit.methods import create_method, load_scorer
-from toolkit.methods.protocol import Examples, Scorer, Setup
+from toolkit.methods.protocol import Examples, Setup
+from toolkit.runtime.classifier import Scorer
+from toolkit.runtime.text import composed
 from toolkit.sweep.cell import finite_scores
 from toolkit.words import english
 

@@ -2,72 +2,124 @@
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from toolkit.arrays import Scores
-from toolkit.data.cells import as_text, is_blank
+from toolkit.cache import cache_entry
+from toolkit.data.cells import as_text
 from toolkit.data.columns import choose_columns
 from toolkit.data.frames import as_source
-from toolkit.data.labelled import composed
-from toolkit.data.labels import TYPES, Classes
 from toolkit.data.reading import texts_of
 from toolkit.data.table import open_table
+from toolkit.declaration import checked
 from toolkit.errors import InputError
-from toolkit.methods import load_scorer
-from toolkit.shipping.calibration import confidence_of, probabilities_of
+from toolkit.methods import load_scorer, spec_of
+from toolkit.options import Predicting
+from toolkit.runtime.classifier import GRAPH, Classifier, Scorer, open_scorer
+from toolkit.runtime.text import well_formed
 from toolkit.shipping.record import read_record
-from toolkit.system import well_formed
+from toolkit.storage import digest, digest_files, read_json, write_json
+from toolkit.system import may_have_gpu
+
+BULK_CHARACTERS = 200_000  # from here on, a GPU repays the time that it takes to start
+Texts: TypeAlias = Iterable[str | None] | pd.DataFrame
 
 
 class Model:
     """What `train` has saved. It loads with no network and no pickle, and serves many threads."""
 
     def __init__(self, folder: str | Path, device: str = "auto") -> None:
-        self.folder = Path(folder).expanduser()
-        self.record = read_record(self.folder)
-        self._classes = Classes(self.record.classes, self.record.multilabel)
-        self._typed = TYPES[self.record.label_type]
-        self.classes: list[Any] = list(map(self._typed, self._classes.names))
-        self.scorer = load_scorer(self.record.identity.method, self.folder, device)
-        # One call already keeps every core busy, and tokenizers are not safe to share.
-        self._turn = threading.Lock()
+        self.folder, self.device = (
+            Path(folder).expanduser(),
+            checked(Predicting, {}, {"device": device}).device,
+        )
+        self.record = record = read_record(self.folder)
+        self.spec = spec_of(record.identity.method)
+        self._turn = threading.Lock()  # a torch model and its tokenizer are not safe to share
+        self._classifier = Classifier(
+            self, record.classes, record.multilabel, record.temperature, record.label_type
+        )
+        self.classes = self._classifier.classes
+        self._light = None
+        if self.device != "cuda" and self.without_torch:
+            self._light = open_scorer(self.folder, *self.without_torch)
+        self.scorer: Scorer = self._light or self._with_torch
 
-    def probabilities(self, texts: Iterable[str | None] | pd.DataFrame) -> Scores:
+    def probabilities(self, texts: Texts) -> Scores:
         """Calibrated, with a row a text and a column for each of `classes`. NaN for no text."""
-        return probabilities_of(self._logits(texts), self._classes)
+        return self._classifier.probabilities(self._texts(texts))
 
-    def predict(self, texts: Iterable[str | None] | pd.DataFrame) -> pd.DataFrame:
+    def predict(self, texts: Texts) -> pd.DataFrame:
         """The columns `prediction` and `confidence`, in order. Both are missing for no text."""
-        logits, classes = self._logits(texts), self._classes
-        labels = zip(classes.predicted(logits), np.isnan(logits[:, 0]), strict=True)
+        pairs = self.pairs(self._texts(texts))
         columns = {
-            "prediction": exact_column([None if no else self._typed(n) for n, no in labels]).array,
-            "confidence": confidence_of(logits, classes),
+            "prediction": exact_column([label for label, _ in pairs]).array,
+            "confidence": np.array([confidence for _, confidence in pairs]),
         }
         indexed = isinstance(texts, pd.Series | pd.DataFrame)
-        return pd.DataFrame(columns, texts.index if indexed else None)  # type: ignore[union-attr,unused-ignore]
+        return pd.DataFrame(columns, texts.index if indexed else None, copy=False)  # type: ignore[union-attr,unused-ignore]
 
-    def _logits(self, given: Iterable[str | None] | pd.DataFrame) -> Scores:
+    def pairs(self, texts: Sequence[str]) -> list[tuple[Any, float]]:
+        return self._classifier.predict(texts)
+
+    def scores(self, texts: Sequence[str]) -> Scores:
+        bulk = self.device == "auto" and self.spec.torch and sum(map(len, texts)) > BULK_CHARACTERS
+        if self._light and not (bulk and may_have_gpu() and self._has_gpu):
+            return self._light.scores(texts)
+        with self._turn:
+            return self._with_torch.scores(texts)
+
+    @cached_property
+    def without_torch(self) -> tuple[dict[str, Any] | None, Path] | None:
+        """The runtime's tokenizer and graph. An older model gets them in the cache."""
+        record = self.record
+        if "wheel" not in self.spec.exports:
+            return None
+        if record.tokenizer or not self.spec.torch:
+            return record.tokenizer, self.folder / GRAPH
+        entry = cache_entry("graphs", digest(record.files, record.temperature))
+        with suppress(OSError, InputError, KeyError):
+            made = read_json(entry / "graph.json")
+            if not made["tokenizer"] or made["checksum"] == digest_files(entry / GRAPH):
+                return made["tokenizer"] and (made["tokenizer"], entry / GRAPH)
+        from toolkit.shipping.graph import write_graph
+
+        found = write_graph(
+            self.spec.name, self.folder, record.temperature, record.multilabel, entry / GRAPH
+        )
+        write_json(
+            entry / "graph.json",
+            {"tokenizer": found, "checksum": found and digest_files(entry / GRAPH)},
+        )
+        return (found, entry / GRAPH) if found else None
+
+    @cached_property
+    def _with_torch(self) -> Scorer:
+        return load_scorer(self.spec.name, self.folder, self.device)
+
+    @cached_property
+    def _has_gpu(self) -> bool:
+        from toolkit.training.runtime import select_runtime
+
+        return select_runtime().device.type == "cuda"
+
+    def _texts(self, given: Any) -> list[str]:
         given = as_source(given) if hasattr(given, "features") else given
         if isinstance(given, pd.DataFrame):
             with open_table(given, [None]) as opened:
                 sample, table = opened.peek()
                 usual = {"text": self.record.text_column}
                 columns = choose_columns(table, sample, {"text": None}, usual)["text"]
-                given = [text for block in table.blocks for text in texts_of(table, block, columns)]
+                return [text for block in table.blocks for text in texts_of(table, block, columns)]
         if isinstance(given, Mapping | bytes):
             raise InputError("Give a text, a list of texts, or a DataFrame with a column of them.")
-        texts = composed(map(as_text, [given] if pd.api.types.is_scalar(given) else given))
-        rows = [row for row, text in enumerate(texts) if not is_blank(text)]
-        logits = np.full((len(texts), len(self.classes)), np.nan)
-        if rows:
-            with self._turn:
-                logits[rows] = self.scorer.scores([texts[row] for row in rows])
-        return np.asarray(logits / self.record.temperature)
+        return list(map(as_text, [given] if pd.api.types.is_scalar(given) else given))
 
 
 def exact_column(cells: Sequence[Any]) -> pd.Series:

@@ -32,11 +32,10 @@ def predicted_rows(model: Model, source: Source, text_column: Names) -> Iterator
 
         def rows() -> Rows:
             for block in table.blocks:
-                answers = model.predict(texts_of(table, block, columns)).round({"confidence": 4})
-                pairs = answers.itertuples(index=False)
+                pairs = model.pairs(texts_of(table, block, columns))
                 for (_, cells), (label, confidence) in zip(block, pairs, strict=True):
-                    given = None if pd.isna(label) else as_text(label) if textual else label
-                    yield [*cells, given, confidence]
+                    given = as_text(label) if textual and label is not None else label
+                    yield [*cells, given, round(confidence, 4)]
 
         yield chain([[*_apart(table.header), *ADDED]], rows())
         for stored in table.notes:

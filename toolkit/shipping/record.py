@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
+from toolkit.analysis.automation import Automation
 from toolkit.data.cells import names_in
 from toolkit.errors import InputError
 from toolkit.methods.identity import Identity
@@ -45,6 +46,9 @@ class ClassifierRecord(BaseModel):
     notes: list[Note]
     versions: dict[str, str]
     files: dict[str, str]  # with their checksums
+    tokenizer: dict[str, Any] | None = None  # for the runtime, if the folder has an ONNX graph
+    automation: list[Automation] = []
+    lang: str = "en"  # of its card
 
 
 def upgraded(stored: dict[str, Any]) -> ClassifierRecord:

@@ -1,23 +1,22 @@
 """toolkit train: one cell, on all the labels, saved."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from toolkit import progress
+from toolkit.analysis.automation import automation
 from toolkit.data.labels import Classes, class_counts
 from toolkit.data.split import outside_test
 from toolkit.errors import InputError
 from toolkit.memory import free_memory
 from toolkit.methods.protocol import Fitted, Method, Unavailable
 from toolkit.options import Recipe
+from toolkit.runtime.classifier import GRAPH
 from toolkit.shipping.card import model_card
 from toolkit.shipping.record import CARD, RECORD, ClassifierRecord
-from toolkit.shipping.trials import Trial, calibrate, cross_validate, measure
+from toolkit.shipping.trials import Trial, calibrate, fold_trials, measure, outcomes
 from toolkit.storage import (
     claim_folder,
     digest,
@@ -28,22 +27,41 @@ from toolkit.storage import (
     write_text,
 )
 from toolkit.sweep.cell import fit_rows, has_learnt
-from toolkit.sweep.inputs import Inputs, load_inputs
+from toolkit.sweep.inputs import Inputs
+from toolkit.sweep.record import MethodRecord
+from toolkit.sweep.resuming import difference_from
 from toolkit.sweep.variants import build_method
 from toolkit.words import english, note
 
 MARKER = "training.json"
 
 
-def train_into(folder: Path, recipe: Recipe, frames: Mapping[str, pd.DataFrame], seed: int) -> None:
-    """The recipe has one method and one size. A folder that holds this very model is left be."""
-    inputs = load_inputs(recipe, frames, with_test=recipe.test is not None)
+def train_into(
+    folder: Path,
+    recipe: Recipe,
+    inputs: Inputs,
+    tested: Inputs | None,
+    seed: int,
+    measured: MethodRecord | None = None,
+) -> None:
+    """The recipe has one method and one size. A folder that holds this very model is left be.
+
+    Trial models are scored on the test rows of `tested`, or else on the validation rows. The method
+    has to be the one that a run has `measured`.
+    """
     name, notes = recipe.methods[0], list(inputs.notes)
+    if recipe.variant(name).estimator:
+        raise InputError(f"{name} is an estimator of your own. Fit and save it with scikit-learn.")
     with claim_folder(folder, MARKER, "inputs"):
         try:
-            method = build_method(recipe, name, inputs)
+            method = build_method(recipe, name, inputs, earlier_model=measured and measured.model)
         except Unavailable as reason:
             raise InputError(english.note(reason.note)) from reason
+        if measured and (difference := difference_from(measured, method)):
+            raise InputError(
+                f"{name} is no longer what the run has measured ({difference}). Run the recipe "
+                "again with a new --out, or train with --data."
+            )
         identity = method.identity.model_dump(exclude={"weights"})
         key = digest(inputs.hashes, identity, recipe.variant(name).balance, recipe.sizes, seed)
         if _files_in(folder) and read_json(folder / MARKER)["inputs"] != key:
@@ -56,11 +74,17 @@ def train_into(folder: Path, recipe: Recipe, frames: Mapping[str, pd.DataFrame],
         write_json(folder / MARKER, {"inputs": key})
 
         method.prepare()
-        classifier, classes, metadata = _fit_and_calibrate(method, recipe, frames, inputs, seed)
+        classifier, classes, metadata = _fit_and_calibrate(method, recipe, inputs, tested, seed)
         if not metadata.pop("learnt"):
             notes.insert(0, note("not_learnt"))
             progress.warn(english.note(notes[0]))
         classifier.save(folder, classes)
+        tokenizer = None
+        if method.spec.torch and method.spec.exports:
+            from toolkit.shipping.graph import write_graph
+
+            arguments = method.spec.name, folder, metadata["temperature"], classes.multilabel
+            tokenizer = write_graph(*arguments, folder / GRAPH)
         files = [path for path in _files_in(folder) if path.name != CARD]
         record = ClassifierRecord(
             identity=method.identity,
@@ -75,6 +99,8 @@ def train_into(folder: Path, recipe: Recipe, frames: Mapping[str, pd.DataFrame],
             **metadata,
             metadata=classifier.metadata,
             notes=notes,
+            tokenizer=tokenizer,
+            lang=recipe.lang,
             versions={name: version(name) for name in ("toolkit", "torch", "transformers")},
             files={path.relative_to(folder).as_posix(): digest_files(path) for path in files},
         )
@@ -87,7 +113,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _fit_and_calibrate(
-    method: Method, recipe: Recipe, frames: Mapping[str, pd.DataFrame], inputs: Inputs, seed: int
+    method: Method, recipe: Recipe, inputs: Inputs, tested: Inputs | None, seed: int
 ) -> tuple[Fitted, Classes, dict[str, Any]]:
     """Confidence is calibrated on rows held out of trial models, since the final one has none."""
     labelled, size, draws = inputs.labelled, recipe.sizes[0], inputs.folds[0].draws
@@ -100,7 +126,7 @@ def _fit_and_calibrate(
         Classes.of(allowed["label"], labelled.multilabel),
     )
     classifier = None
-    if not (trials := cross_validate(method, recipe, frames, inputs, seed)):
+    if not (trials := tested and fold_trials(method, recipe, tested, seed)):
         split, trial_rows = inputs.split, draws(size, seed)
         progress.say(
             f"Training {method.model} on {len(trial_rows):,} rows, "
@@ -121,6 +147,11 @@ def _fit_and_calibrate(
     if labelled.test is not None:
         trials = [Trial.of(classifier, classes, len(rows), inputs.split.test)]
     counts = class_counts(classes.numbered(rows["label"])).tolist()
-    metadata = {"n_train": len(rows), "class_rows": counts, "temperature": temperature}
+    metadata: dict[str, Any] = {
+        "n_train": len(rows),
+        "class_rows": counts,
+        "temperature": temperature,
+    }
+    metadata["automation"] = automation(*outcomes(trials, temperature))
     metadata["held_out"] = measure(trials, temperature, test=labelled.test is not None)
     return classifier, classes, metadata | {"learnt": has_learnt(classifier, rows, classes)}

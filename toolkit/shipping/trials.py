@@ -1,26 +1,30 @@
 """How good a shipped model is, and how sure it may be, from rows that trial models did not see."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from toolkit import progress
 from toolkit.analysis.estimate import Point, level_of
 from toolkit.analysis.scores import score_labels
 from toolkit.arrays import Scores
 from toolkit.data.labels import Classes
-from toolkit.data.split import FEWEST_TEST_ROWS, FOLDS
+from toolkit.data.split import FEWEST_TEST_ROWS
 from toolkit.errors import InputError
 from toolkit.memory import free_memory
-from toolkit.methods.protocol import Method, Scorer
+from toolkit.methods.calibration import calibration_error, fit_temperature
+from toolkit.methods.protocol import Method
 from toolkit.options import Recipe
-from toolkit.shipping.calibration import calibration_error, confidence_of, fit_temperature
+from toolkit.runtime.classifier import Scorer
+from toolkit.runtime.decisions import confidence_of
 from toolkit.shipping.record import HeldOut
 from toolkit.sweep.cell import finite_scores, fit_rows
-from toolkit.sweep.inputs import Inputs, split_inputs
+from toolkit.sweep.inputs import Frames, Inputs, split_inputs
 from toolkit.sweep.variants import build_method
 
 
@@ -38,20 +42,21 @@ class Trial:
         return cls(classes, n_train, rows["label"], finite_scores(scorer, rows["text"]))
 
 
-def cross_validate(
-    method: Method, recipe: Recipe, frames: Mapping[str, pd.DataFrame], inputs: Inputs, seed: int
-) -> list[Trial]:
-    """A trial for each fold, or none where one set of held-out rows will do or has to."""
+def folded_if_few(recipe: Recipe, frames: Frames, inputs: Inputs) -> Inputs | None:
+    """None where one set of held-out rows will do, or has to."""
     if len(inputs.split.validation) >= 2 * FEWEST_TEST_ROWS or inputs.labelled.test is not None:
-        return []
-    try:
-        folded = split_inputs(recipe, frames, inputs.labelled)
-    except InputError:  # there are too few rows to spare a test set as well
-        return []
-    if len(folded.folds) == 1:
-        return []
+        return None
+    with suppress(InputError):  # there are too few rows to spare a test set as well
+        if (folded := split_inputs(recipe, frames, inputs.labelled)).folds[1:]:
+            return folded
+    return None
+
+
+def fold_trials(method: Method, recipe: Recipe, folded: Inputs, seed: int) -> list[Trial]:
     size, trials = recipe.sizes[0], []
-    progress.say(f"The rows are few, so {method.model} is cross-validated in {FOLDS} folds")
+    progress.say(
+        f"Scoring {method.model} on held-out rows, with {len(folded.folds)} trial model(s)"
+    )
     for number, fold in enumerate(folded.folds):
         own = build_method(recipe, recipe.methods[0], folded, number, earlier_model=method.model)
         own.prepare()
@@ -87,7 +92,6 @@ def measure(trials: Sequence[Trial], temperature: float, *, test: bool) -> HeldO
     """Each score with its 95% interval, over the trials' rows together."""
     labels = np.concatenate([trial.labels.to_numpy(object) for trial in trials])
     predicted = np.concatenate([trial.classes.predicted(trial.scores) for trial in trials])
-    confidence = np.concatenate([confidence_of(t.scores / temperature, t.classes) for t in trials])
     n_train = round(sum(trial.n_train for trial in trials) / len(trials))
     levels = {}
     for metric in ("accuracy", "macro_f1", "micro_f1"):
@@ -100,5 +104,16 @@ def measure(trials: Sequence[Trial], temperature: float, *, test: bool) -> HeldO
         test=test,
         scores={metric: level.value for metric, level in levels.items()},
         intervals={metric: (level.low, level.high) for metric, level in levels.items()},
-        calibration_error=calibration_error(confidence, predicted == labels),
+        calibration_error=calibration_error(*outcomes(trials, temperature)),
     )
+
+
+def outcomes(trials: Sequence[Trial], temperature: float) -> tuple[Scores, NDArray[np.bool_]]:
+    """Each row's confidence, and whether its prediction is right."""
+    confidence = np.concatenate(
+        [confidence_of(t.scores / temperature, t.classes.multilabel) for t in trials]
+    )
+    right = [
+        trial.classes.predicted(trial.scores) == trial.labels.to_numpy(object) for trial in trials
+    ]
+    return confidence, np.concatenate(right)

@@ -8,10 +8,13 @@ import pandas as pd
 from sklearn.metrics import accuracy_score, f1_score
 
 from toolkit.arrays import Scores
-from toolkit.data.labelled import composed
 from toolkit.data.labels import Classes
 from toolkit.errors import FailedToTrain
-from toolkit.methods.protocol import Examples, Fitted, Method, Scorer
+from toolkit.methods.calibration import fit_temperature
+from toolkit.methods.protocol import Examples, Fitted, Method
+from toolkit.runtime.classifier import Scorer
+from toolkit.runtime.decisions import confidence_of
+from toolkit.runtime.text import composed
 from toolkit.sweep.folder import Cell, Outcome
 from toolkit.sweep.inputs import Fold
 
@@ -68,6 +71,10 @@ def run_cell(
     predictions = pd.DataFrame(
         {"prediction": test, "margin": _margins(scores[held_out:], multilabel)}
     )
+    labels = classes.numbered(split.validation["label"])
+    known = labels.reshape(held_out, -1).min(1) >= 0
+    temperature = fit_temperature(scores[:held_out][known], labels[known]) if known.any() else 1
+    predictions["confidence"] = confidence_of(scores[held_out:] / temperature, multilabel).round(4)
     shuffled = split.validation["text"].sample(frac=1, random_state=0)
     return Outcome(result, predictions, classifier.details(composed(shuffled)))
 

@@ -27,6 +27,7 @@ from toolkit.sweep.worker import Job
 from toolkit.words import Note, english, note
 
 _SECONDS_BETWEEN_REPORTS = 30
+_OF_THE_DATA = ("test_unit", "text_column", "label_column", "label_type")
 _PACKAGES = ("toolkit", "torch", "fastai", "transformers", "sentencepiece", "scikit-learn")
 
 
@@ -80,7 +81,7 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
             _announce(record, inputs, run, len(waiting))
             if waiting or not resuming.is_current(run, record):
                 run.save_record(record)
-                _save_split(inputs, run)
+                _save_split(inputs, run, recipe.unlabeled)
                 job = Job(recipe, inputs, workers_need, executor.shares_disk)
                 outcomes = run_cells(executor, job, waiting, methods, run)
                 _collect(outcomes, waiting, records, inputs, run, report)
@@ -103,7 +104,12 @@ def _set_up(
     methods, missing = {}, []
     for name in recipe.methods:
         options, old = recipe.variant(name), records.get(name)
-        if old and name not in growing and old.stamp == resuming.stamp_of(options):
+        if (
+            old
+            and name not in growing
+            and not options.estimator
+            and old.stamp == resuming.stamp_of(options)
+        ):
             continue
         device = "cpu" if recipe.scheduler else recipe.device  # --device is for a cluster's workers
         try:
@@ -137,7 +143,7 @@ def _described(inputs: Inputs) -> dict[str, Any]:
         "hashes": inputs.hashes,
         "multilabel": multilabel,
         "equal_priors": inputs.folds[0].draws.equal_priors,
-        "test_unit": inputs.labelled.test_unit,
+        **{name: getattr(inputs.labelled, name) for name in _OF_THE_DATA},
         "rows": {name: len(rows) for name, rows in parts.items()},
         "classes": {
             label: {part: int(count.get(label, 0)) for part, count in counts.items()}
@@ -147,9 +153,17 @@ def _described(inputs: Inputs) -> dict[str, Any]:
     }
 
 
-def _save_split(inputs: Inputs, run: RunFolder) -> None:
+def _save_split(inputs: Inputs, run: RunFolder, source: str) -> None:
     for name in inputs.split.parts:
         run.save_table(f"split/{name}", inputs.joined(name).filter(["text", "label", "fold"]))
+    # Without the pool's own texts, which stand first wherever they are read.
+    skipped = [len(fold.split.pool) * (source == "pool") for fold in inputs.folds]
+    more = [
+        pd.DataFrame({"text": (fold.unlabeled or [])[skipped[n] :], "fold": n})
+        for n, fold in enumerate(inputs.folds)
+    ]
+    if any(map(len, more)):
+        run.save_table("split/unlabeled", pd.concat(more))
     if "place" in inputs.tested:
         run.save_table("split/places", inputs.tested[["text", "label", "place"]])
 

@@ -89,6 +89,10 @@ class RunFolder:
             and (self.folder / "predictions" / f"{name}.csv").exists()
         }
 
+    def outside_names(self) -> list[str]:
+        """Those of the models whose predictions `compare --add` has brought in."""
+        return [path.stem for path in sorted(self.folder.glob("outside/[!.]*.csv"))]
+
     def details(self, cell: Cell) -> dict[str, Any]:
         return dict(self._records("details", [], cell.name)).get(cell.name, {})
 

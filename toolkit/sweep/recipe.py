@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from toolkit.data.corpus import reading
 from toolkit.data.files import HUB_PREFIX
 from toolkit.declaration import checked, options_of
 from toolkit.errors import InputError
-from toolkit.methods import cheapest_first, check_method
+from toolkit.methods import IN_MEMORY, cheapest_first, check_method
 from toolkit.options import Recipe, listed
 
 _DEEPEST = 32
@@ -32,17 +33,34 @@ def load_recipe(recipe: str | Path, **overrides: Any) -> Recipe:
         settings["methods"] = [*listed(settings.get("methods", usual)), *variants]
         for variant in variants.values():
             _anchor_paths(variant if isinstance(variant, dict) else {}, path.parent)
-    if overrides.get("baseline") is not None and "methods" in settings:
-        # Naming an encoder asks for its curve, also from a recipe that has none.
-        settings["methods"] = [*listed(settings["methods"]), "baseline"]
+    # Naming a model asks for its curve, also from a recipe that has none.
+    for name, method in (("baseline", "baseline"), ("encoder", "embeddings")):
+        if overrides.get(name) is not None and "methods" in settings:
+            settings["methods"] = [*listed(settings["methods"]), method]
+    if isinstance(given := overrides.get("methods"), Mapping | list | tuple):
+        overrides["methods"], objects = _named_methods(given)
+        variants = {name: {"estimator": IN_MEMORY} for name in objects}
+        settings |= {"variants": variants | settings.get("variants", {})} if objects else {}
+        settings |= {"estimators": objects}
     found = checked(Recipe, {"name": path.stem, **settings, "origin": str(recipe)}, overrides, path)
     for variant in found.variants.values():
-        check_method(variant.method)
+        if not variant.estimator:
+            check_method(variant.method)
     chosen = [check_method(name, list(found.variants)) for name in found.methods or [""]]
     ordered = cheapest_first(
         {name: found.variant(name).method for name in [*found.variants, *chosen]}
     )
     return found.model_copy(update={"methods": [name for name in ordered if name in chosen]})
+
+
+def _named_methods(given: Any) -> tuple[list[str], dict[str, Any]]:
+    """Names and {name: estimator}, in any mix. One of our own methods needs no estimator."""
+    named: dict[str, Any] = {}
+    for item in [given] if isinstance(given, Mapping) else given:
+        if not isinstance(item, Mapping | str):
+            raise InputError("Give each estimator a name, as in methods={'mine': pipeline}.")
+        named |= item if isinstance(item, Mapping) else {item.strip(): None}
+    return list(named), {name: one for name, one in named.items() if one not in (None, name)}
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -35,6 +35,9 @@ class RunRecord(BaseModel):
         True  # it was made otherwise than today's, so its files are the only source
     )
     test_unit: str | None  # what the places of the test rows count
+    text_column: list[str] | None = None  # these three as they were found in the data
+    label_column: list[str] | None = None
+    label_type: str | None = None
     rows: dict[str, int]  # by part
     classes: dict[str, dict[str, int]]  # rows by class and part
     methods: dict[str, MethodRecord]

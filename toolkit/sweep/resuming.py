@@ -47,6 +47,13 @@ def record_of(method: Method, options: Variant) -> MethodRecord:
     )
 
 
+def difference_from(old: MethodRecord, method: Method) -> str | None:
+    if old.fingerprint:
+        same = old.fingerprint == format_2.fingerprint(method)
+        return None if same else "those of an earlier toolkit"
+    return old.identity.difference(method.identity)
+
+
 def continued(
     run: RunFolder, name: str, old: MethodRecord, method: Method, options: Variant, *, grows: bool
 ) -> MethodRecord | None:
@@ -55,14 +62,10 @@ def continued(
         raise _refusal(run, f"{old.model} as {name}, not {method.model}")
     if old.options.draws != options.draws:
         raise _refusal(run, f"other draws for {name}")
-    if old.fingerprint:
-        same = old.fingerprint == format_2.fingerprint(method)
-        difference = None if same else "those of an earlier toolkit"
-    else:
-        difference = old.identity.difference(method.identity)
+    difference = difference_from(old, method)
     if difference is None:
         return record_of(method, options).model_copy(update={"notes": old.notes})
-    if old.options.model_dump() != options.model_dump() or _own_files(options):
+    if old.options.model_dump() != options.model_dump() or _own_files(options) or options.estimator:
         raise _refusal(run, f"other weights or settings for {name} ({difference})")
     if grows:
         raise InputError(

@@ -13,13 +13,13 @@ from toolkit.active.features import Features, embedded
 from toolkit.active.strategy import Chooser
 from toolkit.cache import cache_entry
 from toolkit.data.cells import text_key
-from toolkit.data.labelled import composed
 from toolkit.data.near_copies import groups_of
 from toolkit.data.sizes import Size
 from toolkit.errors import InputError
 from toolkit.memory import free_memory
 from toolkit.methods.protocol import Method
 from toolkit.options import Recipe
+from toolkit.runtime.text import composed
 from toolkit.storage import digest_files, files_under, write_bytes
 from toolkit.sweep.cell import run_cell
 from toolkit.sweep.folder import Cell, Outcome

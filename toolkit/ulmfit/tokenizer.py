@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
@@ -69,6 +69,9 @@ class Tokenizer:
     def encode(self, texts: Sequence[str]) -> Tokens:
         """Each text as START and its pieces."""
         return Tokens.from_lists(self.processor.encode(list(texts), add_bos=True))
+
+    def for_runtime(self) -> dict[str, Any]:
+        return {"file": self.FILE, "start": [START], "end": []}
 
     def decode(self, tokens: Tokens) -> list[str]:
         texts = np.split(tokens.ids, tokens.starts[1:])

@@ -10,7 +10,17 @@ from toolkit.errors import InputError
 
 LANGUAGES = ("en", "ko")
 _MOST_LISTED = 8
-_ABOUT_SIZES = ("answer", "trend", "efficiency", "target", "title", "caption", "axis", "column")
+_ABOUT_SIZES = (
+    "answer",
+    "trend",
+    "efficiency",
+    "target",
+    "outside",
+    "title",
+    "caption",
+    "axis",
+    "column",
+)
 
 Note = dict[str, Any]  # a key and its values. Run folders store these, so a key never goes away
 

@@ -1,0 +1,63 @@
+"""How many more rows to label, and what they should buy."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from toolkit.analysis.extrapolation import fit_laws
+from toolkit.analysis.findings import Findings
+
+# On a power law with the usual exponent of a half, a doubling gains this share of the one before.
+DIMINISHING = 0.7
+_UNUSED = 2  # times the largest draw, from which the user has labels that no cell has tried
+
+Step = Literal[
+    "reached", "have_enough", "to_target", "use_all", "double", "maybe", "stop", "check", "unclear"
+]
+
+
+@dataclass(frozen=True)
+class Advice:
+    step: Step
+    rows: float = 0  # to label
+    low: float = 0  # with `high`, the interval of the rows for a target, or else of the gain
+    high: float | None = None
+    gain: float = 0
+
+
+def advise(found: Findings, name: str) -> Advice:
+    """One step, so that the answer cannot contradict itself."""
+    method, curve = found.methods[name], found.curves[name]
+    last, need, verdict = curve.points[-1], method.need, method.verdict
+    owned = found.labels_owned or last.rows
+    if found.target and last.mean >= found.target:
+        return Advice("reached")
+    if need and need.status == "estimated" and need.per_class and need.low:
+        # The shipped model learns from all labels, in the proportions that they come in.
+        rate = found.rows_to_label(name, last.rows) / last.per_class
+        rows, low, high = (
+            size and size * rate - owned for size in (need.per_class, need.low, need.high)
+        )
+        return (
+            Advice("to_target", rows, max(0, low or 0), high)
+            if rows and rows > 0
+            else Advice("have_enough")
+        )
+    trend = verdict.trend if verdict else "unclear"
+    if trend in ("plateau", "ceiling", "falling"):
+        return Advice("check" if trend == "falling" else "stop")
+    if owned >= _UNUSED * last.rows and not last.one_draw:
+        return Advice("use_all")
+    if not verdict or verdict.gain_per_doubling.value <= 0:
+        return Advice("unclear")
+    if isinstance(laws := fit_laws(curve), str) or trend != "rising":
+        past = verdict.gain_per_doubling
+        gain, low, high = (DIMINISHING * value for value in (past.value, past.low, past.high))
+    else:
+        gain, low, high = laws.gain_from(last.per_class * owned / last.rows, 2)
+    return Advice(
+        "double" if trend == "rising" else "maybe",
+        owned,
+        low,
+        min(high, 1 - last.mean),
+        min(gain, 1 - last.mean),
+    )

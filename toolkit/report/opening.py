@@ -1,0 +1,98 @@
+"""The first screen: a few plain sentences for the person who pays, and the next command."""
+
+import shlex
+from collections.abc import Sequence
+
+from toolkit.analysis.advice import advise
+from toolkit.analysis.automation import Automation
+from toolkit.analysis.findings import Findings
+from toolkit.report import numbers
+from toolkit.report.command import as_arguments, without_home
+from toolkit.words import Words
+
+_READING = {
+    "data",
+    "text_column",
+    "label_column",
+    "group_column",
+    "labels",
+    "label_separator",
+    "placeholders",
+    "lm",
+}
+
+
+def opening(found: Findings, say: Words) -> list[str]:
+    """Which model, how good it is, how many more rows to label, and what they should buy."""
+    if not (chosen := found.recommendation):
+        return []
+    model, lead = found.methods[chosen.method].model, chosen.lead
+    why, values = "only", {}
+    if chosen.runner_up and lead:
+        why = "ahead" if lead.low > 0 else "behind" if lead.high < 0 else "level"
+        why = "cheaper" if chosen.for_its_cost else why
+        values = {"other": found.methods[chosen.runner_up].model, "lead": numbers.gain(say, lead)}
+    rows, owned = round(chosen.per_class * len(found.pool_rows)), found.labels_owned
+    facts = {"rows": rows, "owned": owned, "metric": say(f"word.{found.metric}")}
+    lines = [
+        say(f"opening.{why}", model=model, **values),
+        say(
+            "opening.score" if owned else "opening.demo_score",
+            score=numbers.level(say, chosen.score),
+            **facts,
+        ),
+    ]
+
+    advice, target = advise(found, chosen.method), f"{100 * (found.target or 0):g}"
+    low, high = numbers.about(advice.low) if advice.low >= 1 else "0", advice.high
+    span = say("word.span" if high else "word.at_least", low=low, high=numbers.about(high or 0))
+    gain = say(
+        "word.gain",
+        **{
+            n: numbers.points(v)
+            for n, v in (("value", advice.gain), ("low", advice.low), ("high", high or 0))
+        },
+    )
+    lines.append(
+        say(
+            f"opening.{advice.step}",
+            target=target,
+            rows=numbers.about(advice.rows),
+            span=span,
+            gain=gain,
+        )
+    )
+    need = found.methods[chosen.method].need
+    if need and advice.step not in ("reached", "have_enough", "to_target"):
+        key = "far" if need.status == "far" or advice.step == "stop" else "unknown"
+        lines.append(say(f"opening.target_{key}", target=target))
+    return lines
+
+
+def next_command(found: Findings) -> str | None:
+    chosen, recipe = found.recommendation, found.record.recipe
+    if not chosen:
+        return None
+    step, given = (
+        advise(found, chosen.method).step,
+        recipe.model_dump(include=_READING, exclude_defaults=True),
+    )
+    files = recipe.data and "DataFrame" not in recipe.data
+    parts = ["train", "--from", str(found.run.folder), "--out", "model"]
+    if files and step == "check":
+        parts = ["audit", *as_arguments(given), "--out", "audit.xlsx"]
+    elif files and step in ("double", "maybe", "to_target"):
+        parts = ["suggest", *as_arguments(given), "--count", "100", "--out", "round1.xlsx"]
+    elif found.record.methods[chosen.method].options.estimator:
+        return None
+    return shlex.join(["toolkit", *map(without_home, parts)])
+
+
+def automation_lines(levels: Sequence[Automation], rows: int, say: Words) -> list[str]:
+    """`rows` is the number of held-out rows behind them."""
+
+    def line(one: Automation) -> str:
+        key = "share" if one.threshold else "few" if rows < 2 * one.rows_needed else "none"
+        return say(f"automation.{key}", rows=rows, **vars(one))
+
+    return list(map(line, levels))
