@@ -77,11 +77,11 @@ def test_every_backbone_learns_ships_and_lowers_its_perplexity(kind, request, en
         "settings = { stage_2.passes = 12, stage_3.enough_rows = 1 }"
     )
     options = {"lm": request.getfixturevalue(kind), "epochs": 12}
-    run = toolkit.run_recipe("r.toml", data=rows, sizes="all", seeds=1, **options)
+    run = toolkit.run_recipe("r.toml", data=rows, sizes="all", seeds=1, folds=1, **options)
     assert run.results["macro_f1"].item() > 0.8 and run.results["weights_moved"].item() > 0
     before, after = run.read().findings.methods["long"].details["perplexity"]
     assert after < before
-    model = toolkit.train(rows, "model", method="long", recipe="r.toml", **options)
+    model = toolkit.train(rows, "model", method="long", recipe="r.toml", test=rows[::20], **options)
     assert (model.predict(rows["text"])["prediction"] == rows["label"]).mean() > 0.8
     assert np.isfinite(model.probabilities(["\ufffd", "😀", "long text " * 400])).all()
 

@@ -20,6 +20,7 @@ from toolkit.methods import baseline, create_method
 from toolkit.methods.baseline import KOBERT, SETTINGS, STAND_IN
 from toolkit.methods.protocol import Examples, Setup
 from toolkit.training.batching import class_scores
+from toolkit.ulmfit.choice import MULTILINGUAL
 
 
 @pytest.mark.parametrize("files", [["spiece.model"], ["tokenizer_78b3253a26.model", "vocab.txt"]])
@@ -125,7 +126,16 @@ def test_the_stand_in_runs_under_its_own_name_to_the_end(sweep, hub, tiny_bert, 
     assert "HTTP 404" in caplog.text
     hub[KOBERT] = tiny_bert
     run = sweep(baseline=None, methods="baseline", seeds=2)
-    assert run.results["model"].tolist() == ["bert-base-multilingual-cased"] * 4
+    assert run.results["model"].tolist() == ["xlm-roberta-base"] * 4
+
+
+def test_a_run_that_began_with_multilingual_bert_keeps_it(sweep, hub, tiny_bert, monkeypatch):
+    hub[MULTILINGUAL] = hub[STAND_IN] = tiny_bert
+    with monkeypatch.context() as patch:
+        patch.setattr("toolkit.methods.baseline.STAND_IN", MULTILINGUAL)
+        sweep(baseline=None, methods="baseline", sizes="5")
+    run = sweep(baseline=None, methods="baseline")
+    assert run.results["model"].tolist() == ["bert-base-multilingual-cased"] * 2
 
 
 def test_with_no_encoder_the_other_curves_finish_and_the_report_says_so(sweep, hub, tiny_bert):

@@ -123,7 +123,7 @@ def test_a_recipe_file_has_paths_of_its_own_and_yields_to_options():
         'data = "a.csv"\nsizes = [9, "all"]\nseeds = 5\nbaseline = "x/y"'
     )
     recipe = load_recipe("work/mine.toml", seeds=2, sizes=None)
-    assert (recipe.name, recipe.data, recipe.baseline) == ("mine", "work/a.csv", "x/y")
+    assert (recipe.name, recipe.data, recipe.baseline) == ("mine", ["work/a.csv"], "x/y")
     assert (recipe.sizes, recipe.seeds) == ([9, "all"], 2)
 
 

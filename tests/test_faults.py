@@ -75,7 +75,7 @@ def test_a_full_disk_is_one_line_and_the_run_resumes(writes, terms, command, mon
 def test_a_cell_that_diverges_is_shown_and_the_rest_go_on(terms, command, monkeypatch):
     terms.to_csv("rows.csv", index=False)
     line, fit = (
-        "recipe quick --data rows.csv --methods tfidf --sizes 5,9 --out run",
+        "recipe quick --data rows.csv --methods tfidf --sizes 5,9 --folds 1 --out run",
         tfidf.TfIdf.fit,
     )
 

@@ -17,7 +17,10 @@ def test_the_plan_audits_the_data_matches_the_run_and_writes_nothing(
     terms, tiny_lm, tiny_bert, sweep
 ):
     extra = pd.DataFrame(
-        {"text": [*terms["text"][:2], "일 " * 550 + "뷁 " * 50], "label": ["날짜", "율", "율"]}
+        {
+            "text": [*terms["text"][:2], "일 " * 549 + "율 " + "뷁 " * 50],
+            "label": ["날짜", "율", "율"],
+        }
     )
     inputs = {
         "data": pd.concat([terms, extra]),

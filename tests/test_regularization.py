@@ -166,7 +166,7 @@ def test_the_imbalance_recipe_keeps_the_proportions_and_repeats_itself(
     options = {"recipe": "imbalance", "data": rows, "sizes": "10", "epochs": 10}
     run = sweep(**options)
     assert len(run.results) == 10 and "Gini 0.4" in " ".join(run.read().notes())
-    assert sorted(table(run, "draws/10-0")["label"].value_counts()) == [3, 6, 21]
+    assert sorted(table(run, "draws/10-0")["label"].value_counts()) == [2, 5, 23]
     pairs = {(row.method, row.against) for row in run.read().findings.comparisons}
     assert {("ulmfit-sab", "ulmfit"), ("ulmfit-sab", "baseline")} <= pairs and len(pairs) == 13
     again = predictions(sweep(**options, methods="ulmfit-sab,baseline-sab", out="again"))

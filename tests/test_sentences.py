@@ -26,7 +26,9 @@ def noisy_rows(counts, seed=0, signal=0.25):
 
 
 def sweep_tfidf(rows, **options):
-    return toolkit.run_recipe(**{"data": rows, "methods": "tfidf", "out": "run"} | options)
+    return toolkit.run_recipe(
+        **{"data": rows, "methods": "tfidf", "out": "run", "folds": 1} | options
+    )
 
 
 def page(run, lang="en"):
@@ -48,8 +50,10 @@ def test_a_network_gives_a_short_class_its_due(tiny_lm):
 
 
 def test_a_fall_at_the_whole_uneven_pool_does_not_blame_the_labels():
-    run = sweep_tfidf(noisy_rows([3000, 150]), test=noisy_rows([700, 700], 1), sizes="100,all")
-    assert "no longer equally large" in run.answer and "synthetic" not in run.answer
+    rows, test = noisy_rows([3000, 150]), noisy_rows([700, 700], 1)
+    text = page(sweep_tfidf(rows, test=test, sizes="100,all", balance="plain"))
+    assert "no longer equally large" in text
+    assert "synthetic" not in text and "check the labels" not in text
 
 
 def test_five_test_rows_show_no_ceiling():
@@ -96,8 +100,8 @@ def test_a_tfidf_report_speaks_of_no_choice_and_no_option_that_it_lacks():
 
 def test_uneven_classes_are_not_so_many_labels_per_class():
     run = sweep_tfidf(noisy_rows([420, 20, 6, 2]), test=noisy_rows([9] * 4, 1), sizes="5,all")
-    assert "labels in all (2 to " in run.answer and "labels per class" not in page(run)
-    assert "클래스에 따라 2~" in page(run, "ko")
+    assert "labels in all (1 to " in page(run) and "labels per class" not in page(run)
+    assert "클래스에 따라 1~" in page(run, "ko")
 
 
 def test_plan_counts_the_texts_that_training_cuts(terms, tiny_lm):
@@ -160,4 +164,4 @@ def test_texts_that_were_read_without_labels_get_no_more_confidence(tiny_lm):
     options = {"method": "ulmfit-plus", "lm": tiny_lm, "epochs": 1, "unlabeled": read[["text"]]}
     model = toolkit.train(noisy_rows([30] * 3, signal=0.2), "model", test=new, **options)
     on_read, on_new = (model.predict(rows)["confidence"].mean() for rows in (read, new))
-    assert on_read == pytest.approx(on_new, abs=0.02)
+    assert on_new - 0.04 < on_read < on_new + 0.02

@@ -27,9 +27,9 @@ CORE = ["tfidf", "ulmfit-paper", "ulmfit", "ulmfit-plus", "baseline"]
 def cells_run(monkeypatch):
     names, run_cell = [], worker.run_cell
 
-    def recording(one, *rest):
+    def recording(one, *rest, **options):
         names.append(one.name)
-        return run_cell(one, *rest)
+        return run_cell(one, *rest, **options)
 
     monkeypatch.setattr(worker, "run_cell", recording)
     return names
@@ -271,3 +271,22 @@ def test_a_task_waits_for_another_and_shares_its_failure():
     done = list(run_tasks(Executor(), goals))
     assert [task for task, _ in done] == [first, goals[0], broken, *goals[1:]]
     assert (done[1][1], done[4][1]) == (9, 8) and done[3][1] is done[2][1]
+
+
+def test_ulmfit_plus_takes_over_the_network_and_predicts_as_it_does_alone(sweep, monkeypatch):
+    alone, calls, fine_tune = sweep(methods="ulmfit-plus", out="alone"), [], own_backbone.fine_tune
+    monkeypatch.setattr(own_backbone, "fine_tune", lambda *a: calls.append(1) or fine_tune(*a))
+    both = sweep(methods="ulmfit,ulmfit-plus")
+    assert len(calls) == 2 and predictions(alone).items() <= predictions(both).items()
+    cost = both.results.set_index(["method", "size"])["train_seconds"]
+    assert (cost["ulmfit-plus"] > cost["ulmfit"]).all()
+
+
+def test_max_tokens_bounds_what_training_reads_and_names_another_curve(sweep, terms, monkeypatch):
+    seen, fine_tune = [], own_backbone.fine_tune
+    monkeypatch.setattr(own_backbone, "fine_tune", lambda *a: seen.append(a[1]) or fine_tune(*a))
+    options = {"data": terms.assign(text=(terms["text"] + " ") * 9), "methods": "ulmfit"}
+    sweep(**options, max_tokens=10)
+    assert [task.tokens.lengths.max() for task in seen] == [10, 10]
+    with pytest.raises(InputError, match="max_tokens"):
+        sweep(**options)

@@ -108,7 +108,7 @@ def test_perplexity_equals_fastais(model, stock, fp32):
 
 
 def test_the_sampled_loss_estimates_the_full_softmax(model, stock, terms, monkeypatch):
-    for name in ("ACTIVATION_PENALTY", "CHANGE_PENALTY"):
+    for name in ("AR_ALPHA", "TAR_BETA"):
         monkeypatch.setattr(f"toolkit.ulmfit.objective.{name}", 0)
     tokens = model.tokenizer.encode(terms["text"])
     ids, batch_size, targets = Stream(tokens, batch_size=8, window=32, seed=0).batch_at(0)

@@ -64,7 +64,7 @@ def test_predict_replaces_only_its_own_untouched_output(model, out):
         toolkit.predict(model, text=text, out=out)
     with Path(out).open("ab") as corrected:
         corrected.write(b"\n")
-    with pytest.raises(InputError, match="not as `predict` left it"):
+    with pytest.raises(InputError, match="not as the toolkit left it"):
         toolkit.predict(model, text="등록일시", out=out)
 
 

@@ -86,6 +86,9 @@ class Training(Options):
     epochs: int | None = option(
         None, "N", "Train each neural classifier for N epochs.", TRAINING, ge=1
     )
+    max_tokens: int | None = option(
+        None, "N", "Train each neural classifier on a text's first N tokens.", TRAINING, ge=8
+    )
     balance: Balance | None = option(
         None, "NAME", "For imbalance: plain, oversample, focal, class-balanced or sab.", TRAINING
     )

@@ -10,6 +10,8 @@ import pandas as pd
 
 from toolkit.errors import InputError
 
+_FEW = 3  # so few strings are mistyped file names, and no data set
+
 
 def as_source(given: Any) -> str | pd.DataFrame:
     """A path, or else a DataFrame of: columns, records, pairs of text and label, or texts."""
@@ -46,7 +48,7 @@ def as_source(given: Any) -> str | pd.DataFrame:
 def as_sources(given: Any) -> list[str | pd.DataFrame]:
     """One table, or a list of files and DataFrames."""
     listed = isinstance(given, list | tuple) and given and all(map(_is_source, given))
-    texts = listed and isinstance(given[0], str) and not any(map(_names_a_file, given[:9]))
+    texts = listed and len(given) > _FEW and not any(map(_names_a_file, given[:9]))
     return list(map(as_source, given if listed and not texts else [given]))
 
 

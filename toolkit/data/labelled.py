@@ -84,7 +84,10 @@ def load_labelled(
             dated["time"].set_axis(pd.Index(dated["place"], name=unit)), files[0].source
         )
         times = times.set_axis(dated.index)
-        rows, blank = rows.assign(time=times), blank.assign(time=times).dropna(subset="time")
+        rows, blank = (
+            part.join(times.rename("time"), how="inner")
+            for part in (rows.drop(columns="time"), blank.drop(columns="time"))
+        )
 
     textual = multilabel or any(str in file.label_types for file in files)
     return Labelled(

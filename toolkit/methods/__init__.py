@@ -14,7 +14,11 @@ if TYPE_CHECKING:
     from toolkit.methods.protocol import Device, Method, Setup
     from toolkit.runtime.classifier import Scorer
 
-OUR_LOOP = ("epochs", "regularization")  # the options of a method that `train_classifier` trains
+OUR_LOOP = (
+    "epochs",
+    "max_tokens",
+    "regularization",
+)  # the options of a method that `train_classifier` trains
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Spec:
     options: tuple[str, ...] = ()  # those of a recipe's that it takes
     torch: bool = True
     exports: tuple[str, ...] = ()  # its formats. With `wheel`, it also predicts without torch
+    extends: str | None = None  # the method whose classifier it trains first, and then adds to
 
 
 _WHEEL, _BOTH = ("wheel",), ("wheel", "onnx")
@@ -40,11 +45,12 @@ _SPECS = [
     Spec("bilstm-encoder", "BiLSTM", 1, (300, 500), ("baseline", *OUR_LOOP)),
     Spec("ulmfit-paper", "ULMFiT (paper)", 1, None, ("lm", *OUR_LOOP), exports=_BOTH),
     Spec("ulmfit", "ULMFiT", 1, None, ("lm", *OUR_LOOP), exports=_BOTH),
-    Spec("ulmfit-plus", "ULMFiT+", 1, None, ("lm", *OUR_LOOP), exports=_WHEEL),
+    Spec("ulmfit-plus", "ULMFiT+", 1, None, ("lm", *OUR_LOOP), exports=_WHEEL, extends="ulmfit"),
     Spec("setfit", "SetFit", 1),
     Spec("baseline", "", 1, (200, 500), ("baseline", *OUR_LOOP), exports=_BOTH),
 ]
 METHODS = {spec.name: spec for spec in _SPECS}
+EXTENDED = {spec.extends for spec in _SPECS} - {None}
 BEST = "ulmfit-plus"  # in docs/benchmarks.md
 ESTIMATOR = Spec("estimator", "", torch=False)  # the user's own, which only a variant can be
 NO_WEIGHTS = "no pretrained weights"

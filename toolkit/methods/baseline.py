@@ -29,7 +29,7 @@ from toolkit.training.runtime import select_runtime
 from toolkit.training.schedule import Schedule
 from toolkit.training.supervised import train_classifier
 from toolkit.training.weights import distance, parameters_by_part
-from toolkit.ulmfit.choice import MULTILINGUAL as STAND_IN
+from toolkit.ulmfit.choice import MULTILINGUAL
 from toolkit.words import Note, note
 
 
@@ -49,6 +49,7 @@ class Settings:
 
 
 SETTINGS = Settings()
+STAND_IN = "FacebookAI/xlm-roberta-base"  # where KoBERT cannot be had
 _BYTES_WORTH_FREEING = 10**8
 
 
@@ -118,17 +119,18 @@ def open_encoder(setup: Setup) -> tuple[PretrainedEncoder, str, list[Note]]:
                 f"{error} Check --baseline: a hub model's name, or a folder."
             ) from error
 
-    # A run that began with one of the two goes on with it, so that its curve stays one model's.
+    # A run goes on with the model that it began with, which in older runs is multilingual BERT.
     defaults = [KOBERT, STAND_IN]
+    begun = [n for n in (*defaults, MULTILINGUAL) if true_name(n) in (setup.earlier_model or "")]
     reasons: list[str] = []
-    for name in [n for n in defaults if true_name(n) in (setup.earlier_model or "")] or defaults:
+    for name in begun or defaults:
         try:
             encoder = legible(name)
         except InputError as error:
             reasons.append(str(error))
             continue
         stand_in = note("stand_in", model=true_name(name), reason="".join(reasons))
-        return encoder, name, [stand_in] if name == STAND_IN else []
+        return encoder, name, [] if name == KOBERT else [stand_in]
     raise Unavailable(note("no_baseline", reason=" ".join(reasons)))
 
 

@@ -30,6 +30,7 @@ def task_of(
         tokenizer.encode_variously if setup.regularization.subword_sampling else tokenizer.encode
     )
     tokens, labels = encode(examples.texts), examples.labels
+    tokens = tokens.head(setup.max_tokens) if setup.max_tokens else tokens
     regularization = setup.regularization
     uneven = labels.ndim == 2 and gini(class_counts(labels)) > _MOST_PLAIN_GINI
     if examples.balanced and uneven and regularization.balance == "plain":

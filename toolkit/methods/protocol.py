@@ -34,6 +34,7 @@ class Setup:
     lm: str | None = None
     baseline: str | None = None
     epochs: int | None = None
+    max_tokens: int | None = None
     earlier_model: str | None = None  # the model that this method already has results for
     received: Path | None = None  # a worker's copy of the files of the method's weights
     vectors: str | None = None
@@ -135,8 +136,9 @@ class Method(ABC):
         settings = changed(self.defaults, self.settings)
         if "regularization" in spec.options:
             settings |= changed(NO_REGULARIZATION, setup.regularization)
-        if "epochs" in spec.options and setup.epochs:
-            settings["epochs"] = setup.epochs
+        for name in ("epochs", "max_tokens"):
+            if name in spec.options and getattr(setup, name):
+                settings[name] = getattr(setup, name)
         if weights and weights.repairs:
             settings["repairs"] = list(weights.repairs)
         named = {"weights": weights.name, "weights_hash": weights.hash} if weights else {}
@@ -152,6 +154,10 @@ class Method(ABC):
     @abstractmethod
     def fit(self, examples: Examples, seed: int) -> Fitted:
         """One cell, from fresh weights."""
+
+    def extend(self, base: Fitted, examples: Examples, seed: int) -> Fitted:
+        """What `fit` gives, from the classifier of the method that this one extends."""
+        return base
 
     def steps(self, rows: int, classes: int) -> int:
         """Those of the optimiser, in a cell of so many rows."""

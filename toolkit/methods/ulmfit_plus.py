@@ -19,7 +19,10 @@ BLEND = Blend()
 
 class UlmfitPlus(ulmfit.Ulmfit):
     def fit(self, examples: Examples, seed: int) -> Fitted:
-        network, others = super().fit(examples, seed), self._others(examples, seed)
+        return self.extend(super().fit(examples, seed), examples, seed)
+
+    def extend(self, base: Fitted, examples: Examples, seed: int) -> Fitted:
+        network, others = base, self._others(examples, seed)
         logits = network.scores(others).astype(np.float32)
         training = SelfTraining(
             examples.texts, examples.labels, others, logits, BLEND, equal_priors=examples.ran_short

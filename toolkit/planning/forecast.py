@@ -19,14 +19,17 @@ def preparation_seconds(method: Method, folder: Path) -> float:
     return _dry_run(lambda: method.prepare(folder))[1]
 
 
-def cell_seconds(method: Method, fold: Fold, sizes: Sequence[Size]) -> list[float]:
-    """For each size. The method has been prepared."""
+def cell_seconds(
+    method: Method, fold: Fold, sizes: Sequence[Size], *, extends: bool
+) -> list[float]:
+    """For each size. The method has been prepared. If it `extends` a cell, that has the network."""
     split, drawn = fold.split, fold.draws(sizes[-1], 0)
     classifier, whole, step = _dry_run(lambda: fit_rows(method, drawn, split.classes, 0))
     classes, scored = len(split.classes), len(split.validation) + len(split.test)
     # Besides its steps a cell loads weights, which takes a fixed time, and works through its rows.
     rest = max(0, whole - step * method.steps(len(drawn), classes)) / 2
     text = _seconds_a_text(classifier, drawn["text"].tolist())
+    step, text = (0, 0) if extends else (step, text)
     return [
         step * method.steps(rows, classes)
         + rest * (1 + rows / len(drawn))

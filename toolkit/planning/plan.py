@@ -9,6 +9,7 @@ import pandas as pd
 
 from toolkit import progress
 from toolkit.memory import free_memory
+from toolkit.methods import spec_of
 from toolkit.methods.protocol import Method, Unavailable
 from toolkit.options import Recipe
 from toolkit.planning.audit import Audit, audit, coverage
@@ -52,7 +53,9 @@ def make_plan(recipe: Recipe, inputs: Inputs) -> Plan:
             folder = prepared.setdefault(method.preparation, Path(scratch, str(number)))
             progress.say(f"Timing a few steps of {method.model}")
             shared = len(inputs.folds) * preparation_seconds(method, folder)
-            cells = recipe.seeds_run * sum(cell_seconds(method, fold, sizes))
+            cells = recipe.seeds_run * sum(
+                cell_seconds(method, fold, sizes, extends=spec_of(name).extends in recipe.methods)
+            )
             counts = [fold.draws.rows(size) for size in sizes]
             row = {"method": name, "model": method.model, "seconds": shared + cells}
             row["rule_of_thumb"] = method.spec.rule_of_thumb
@@ -68,5 +71,7 @@ def _describe(method: Method, inputs: Inputs, counts: list[int]) -> dict[str, An
     parameters, tokenizer, longest = method.outline(classes)
     texts = composed(pool["text"].sample(min(len(pool), _TEXTS_TOKENISED), random_state=0))
     steps = [method.steps(rows, classes) for rows in counts]
+    if tokenizer and method.setup.max_tokens and "max_tokens" in method.spec.options:
+        longest = min(filter(None, (longest, tokenizer.longest, method.setup.max_tokens)))
     read = coverage(tokenizer, texts, longest) if tokenizer else {}
     return {"steps": steps, **parameters, **read}

@@ -17,16 +17,24 @@ from toolkit.runtime.decisions import confidence_of
 from toolkit.runtime.text import composed
 from toolkit.sweep.folder import Cell, Outcome
 from toolkit.sweep.inputs import Fold
+from toolkit.sweep.reuse import Reuse
 
 TRAINING_ROWS_SCORED = 500
 LEAST_INFORMEDNESS = 0.05
 
 
 def fit_rows(
-    method: Method, rows: pd.DataFrame, classes: Classes, seed: int, *, balanced: bool = False
+    method: Method,
+    rows: pd.DataFrame,
+    classes: Classes,
+    seed: int,
+    *,
+    balanced: bool = False,
+    reuse: Reuse | None = None,
 ) -> Fitted:
     texts, labels = composed(rows["text"]), classes.numbered(rows["label"])
-    return method.fit(Examples(texts, labels, balanced), seed)
+    examples = Examples(texts, labels, balanced)
+    return reuse.fit(method, examples, seed) if reuse else method.fit(examples, seed)
 
 
 def finite_scores(scorer: Scorer, texts: Any) -> Scores:
@@ -37,17 +45,22 @@ def finite_scores(scorer: Scorer, texts: Any) -> Scores:
 
 
 def run_cell(
-    cell: Cell, method: Method, fold: Fold, drawn: pd.DataFrame, *, balanced: bool
+    cell: Cell, method: Method, fold: Fold, drawn: pd.DataFrame, *, balanced: bool, reuse: Reuse
 ) -> Outcome:
     split = fold.split
     classes, multilabel = split.classes, split.classes.multilabel
     if not multilabel and len(classes := Classes.of(drawn["label"], False)) < 2:
         raise FailedToTrain("The chosen rows have only one class. Try a larger size.")
     started = time.perf_counter()
-    classifier = fit_rows(method, drawn, classes, cell.seed, balanced=balanced)
+    classifier = fit_rows(method, drawn, classes, cell.seed, balanced=balanced, reuse=reuse)
     trained = time.perf_counter()
     scores = finite_scores(classifier, [*split.validation["text"], *split.test["text"]])
     finished = time.perf_counter()
+    # A method's cost is what it would take on its own.
+    training, scoring = (
+        trained - started + reuse.saved_training,
+        finished - trained + reuse.saved_scoring,
+    )
 
     held_out = len(split.validation)
     validation, test = np.split(classes.predicted(scores), [held_out])
@@ -62,8 +75,8 @@ def run_cell(
         **dict.fromkeys(("accuracy", "macro_f1")),  # the order of the columns is a contract
         "seconds": round(finished - started, 3),
         **metrics(split.test["label"], test, multilabel),
-        "train_seconds": round(trained - started, 3),
-        "texts_per_second": round(len(scores) / (finished - trained), 1),
+        "train_seconds": round(training, 3),
+        "texts_per_second": round(len(scores) / scoring, 1),
         **metrics(split.validation["label"], validation, multilabel, prefix="validation_"),
         **metrics(learnt["label"], recalled, multilabel, prefix="train_"),
         **classifier.metadata,

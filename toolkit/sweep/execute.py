@@ -12,7 +12,9 @@ import pandas as pd
 
 from toolkit import progress
 from toolkit.data.labels import each_label
+from toolkit.data.sizes import Size
 from toolkit.errors import CellsFailed, InputError
+from toolkit.methods import spec_of
 from toolkit.methods.protocol import Method, Unavailable
 from toolkit.options import Recipe
 from toolkit.storage import claim_folder
@@ -41,13 +43,7 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
                 run.forget_damaged(own, fold.split.test)
         finished, begun = run.finished_cells(), bool(records)
         sizes = inputs.distinct(recipe.sizes, {cell.size for cell in finished})
-        # Seed by seed and cheap methods first, so that whole curves exist early.
-        cells = [
-            Cell(name, size, seed)
-            for seed in range(recipe.seeds_run)
-            for name in recipe.methods
-            for size in sizes
-        ]
+        cells = _in_order(recipe, sizes)
         growing = {cell.method for cell in cells if cell not in finished}
         methods, missing = _set_up(recipe, inputs, run, records, growing)
         cells = [cell for cell in cells if cell.method in methods or cell.method not in growing]
@@ -91,6 +87,23 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
             f"{len(failed)} of {len(cells)} cells failed: {english.listing(failed)}. The rest are "
             f"in {run.report}, and the same command tries these again."
         )
+
+
+def _in_order(recipe: Recipe, sizes: Sequence[Size]) -> list[Cell]:
+    """Seed by seed and cheap methods first, so that whole curves exist early.
+
+    A cell that extends another method's classifier comes right after that cell.
+    """
+    curves: dict[str, list[str]] = {}
+    for name in recipe.methods:
+        curves.setdefault(spec_of(name).extends or name, []).append(name)
+    return [
+        Cell(name, size, seed)
+        for seed in range(recipe.seeds_run)
+        for names in curves.values()
+        for size in sizes
+        for name in names
+    ]
 
 
 def _set_up(

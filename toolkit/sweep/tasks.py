@@ -70,3 +70,4 @@ def run_cells(
                 )
     finally:
         worker.METHODS.clear()
+        worker.REUSE.clear()

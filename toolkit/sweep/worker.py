@@ -26,6 +26,7 @@ from toolkit.sweep.folder import Cell, Outcome
 from toolkit.sweep.graph import common_folder
 from toolkit.sweep.inputs import Inputs
 from toolkit.sweep.record import MethodRecord
+from toolkit.sweep.reuse import Reuse
 from toolkit.sweep.variants import build_method
 
 NAME: ContextVar[str] = ContextVar("worker", default="local")
@@ -36,6 +37,7 @@ _SECONDS_WORTH_FREEING = 2  # a quicker cell holds little, and collecting takes 
 _turn = threading.Lock()
 # By job, fold and name: a method, and whether it is prepared. Only one job and fold are kept.
 METHODS: dict[tuple[str, int, str], tuple[Method, bool]] = {}
+REUSE: dict[tuple[str, int], Reuse] = {}  # likewise
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,10 @@ def run(job: Job, cell: Cell, weights: Files, prepared: Files, ids: list[int]) -
         )
         started, balanced = time.monotonic(), draws.is_balanced(cell.size, options.balance)
         try:
-            outcome = run_cell(cell, method, fold, fold.split.pool.loc[ids], balanced=balanced)
+            reuse = REUSE.setdefault((job.key, job.inputs.fold_number(cell.seed)), Reuse())
+            outcome = run_cell(
+                cell, method, fold, fold.split.pool.loc[ids], balanced=balanced, reuse=reuse
+            )
         finally:
             on_gpu = not method.hardware.startswith("CPU")
             if on_gpu or time.monotonic() - started > _SECONDS_WORTH_FREEING:
@@ -136,6 +141,7 @@ def _method(job: Job, cell: Cell, weights: Files) -> tuple[Method, bool]:
     if key not in METHODS:
         for other in [other for other in METHODS if other[:2] != key[:2]]:
             del METHODS[other]
+            REUSE.pop(other[:2], None)
         record = job.records[cell.method]
         more = {"received": _folder(weights), "earlier_model": record.model}
         method = build_method(job.recipe, cell.method, job.inputs, cell.seed, **more)

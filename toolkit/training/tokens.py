@@ -48,6 +48,12 @@ class Tokens:
         shifts = self.starts[rows] - (np.cumsum(lengths) - lengths)
         return type(self)(self.ids[np.arange(lengths.sum()) + shifts.repeat(lengths)], lengths)
 
+    def head(self, count: int) -> Self:
+        """Each text cut to so many tokens. Its last one stays, which may mark its end."""
+        places = np.arange(len(self.ids)) - self.starts.repeat(self.lengths)
+        kept = (places < count - 1) | (places == self.lengths.repeat(self.lengths) - 1)
+        return type(self)(self.ids[kept], self.lengths.clip(max=count))
+
     def reversed(self) -> Self:
         """Each text from its end, behind its first token, which marks its start."""
         starts, lengths = self.starts.repeat(self.lengths), self.lengths.repeat(self.lengths)
