@@ -14,7 +14,7 @@ RUN python3 -m venv /opt/toolkit \
     && pip install --constraint /source/constraints.txt uv \
     && uv pip install --no-cache --compile-bytecode --python /opt/toolkit \
         ${CUDA:+"--torch-backend=$CUDA"} --constraints /source/constraints.txt \
-        --requirements /source/pyproject.toml --extra cluster --extra onnx
+        --requirements /source/pyproject.toml --extra cluster
 
 COPY . /source/
 # Open to all, so that the two folders also work under `docker run --user`.

@@ -83,6 +83,10 @@ def test_every_backbone_learns_ships_and_lowers_its_perplexity(kind, request, en
     assert after < before
     model = toolkit.train(rows, "model", method="long", recipe="r.toml", test=rows[::20], **options)
     assert (model.predict(rows["text"])["prediction"] == rows["label"]).mean() > 0.8
+    if kind == "fastais":
+        assert toolkit.export("model", "onnx").with_name("words.json").exists()
+        with pytest.raises(toolkit.InputError, match="no form without torch"):
+            toolkit.export("model", "dist", format="wheel")
     assert np.isfinite(model.probabilities(["\ufffd", "😀", "long text " * 400])).all()
 
 

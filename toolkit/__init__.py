@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from toolkit.api import (
         audit,
         compare,
+        example_data,
         export,
         plan,
         predict,
@@ -30,6 +31,7 @@ __all__ = [
     "UlmfitClassifier",
     "audit",
     "compare",
+    "example_data",
     "export",
     "plan",
     "predict",

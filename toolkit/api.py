@@ -308,6 +308,13 @@ def pretrain(
     return pretrain_into(Path(out).expanduser(), [Path(f).expanduser() for f in files], settings)
 
 
+def example_data() -> "DataFrame":
+    """The built-in rows, as `text` and `label`. They are synthetic and model-labelled."""
+    from toolkit.data.demo import load_demo
+
+    return load_demo().rows[["text", "label"]].sample(frac=1, random_state=0, ignore_index=True)
+
+
 def _open_project(
     data: "Source",
     out: str | Path | None,

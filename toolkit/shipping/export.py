@@ -21,11 +21,11 @@ def portable(model: Model, form: str) -> tuple[dict[str, Any] | None, Path]:
             "--format wheel" if model.spec.exports else "`toolkit predict`, or train ulmfit-plus"
         )
         raise InputError(f"{model.spec.name} has no {name}. Use {instead}.")
-    if not model.without_torch:
+    if not model.graph or (form == "wheel" and model.tokenizer_needs_torch):
         raise InputError(
-            f"This model's architecture has no {name}. Use `toolkit predict`, or train on an LSTM."
+            f"This model's architecture has no {name}. Use `toolkit predict`, or train on the bundled model."
         )
-    return model.without_torch
+    return model.graph
 
 
 def export_onnx(model: Model, out: Path) -> Path:

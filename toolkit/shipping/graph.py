@@ -1,6 +1,7 @@
 """A saved network as an ONNX graph, which is checked against torch before it is kept."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -48,14 +49,21 @@ def write_graph(
     tokenizer: Any = scorer.tokenizer
     parts = list(scorer.network.modules())
     chunked = any(isinstance(part, SpeltTable) and not isinstance(part, Encoder) for part in parts)
-    if chunked or not hasattr(tokenizer, "for_runtime"):
+    if chunked:
         return None
-    settings = tokenizer.for_runtime() | {"pad_id": tokenizer.pad_id, "longest": tokenizer.longest}
-    settings["prefix"] = scorer.prefix
+    settings = {"pad_id": tokenizer.pad_id, "longest": tokenizer.longest, "prefix": scorer.prefix}
+
+    def encode(texts: Sequence[str]) -> list[list[int]]:
+        tokens = tokenizer.encode(texts)
+        return [ids.tolist() for ids in np.split(tokens.ids, tokens.starts[1:])]
+
+    # fastai's word rules are not in the runtime, so such a model has a graph and no `file`.
+    settings |= tokenizer.for_runtime() if hasattr(tokenizer, "for_runtime") else {}
     try:
         with atomic(target) as scratch:
             _trace(_Graph(scorer.network, temperature, multilabel).eval(), scorer, scratch)
-            found = NetworkScorer(scratch, open_encode(folder, settings), tokenizer.pad_id)
+            used = open_encode(folder, settings) if "file" in settings else encode
+            found = NetworkScorer(scratch, used, tokenizer.pad_id)
             if not np.allclose(
                 found.scores(_PROBES), scorer.scores(_PROBES), _TOLERANCE, _TOLERANCE
             ):

@@ -47,8 +47,8 @@ class Model:
         )
         self.classes = self._classifier.classes
         self._light = None
-        if self.device != "cuda" and self.without_torch:
-            self._light = open_scorer(self.folder, *self.without_torch)
+        if self.device != "cuda" and self.graph and not self.tokenizer_needs_torch:
+            self._light = open_scorer(self.folder, *self.graph)
         self.scorer: Scorer = self._light or self._with_torch
 
     def probabilities(self, texts: Texts) -> Scores:
@@ -75,8 +75,12 @@ class Model:
         with self._turn:
             return self._with_torch.scores(texts)
 
+    @property
+    def tokenizer_needs_torch(self) -> bool:
+        return bool(self.graph and self.graph[0] and "file" not in self.graph[0])
+
     @cached_property
-    def without_torch(self) -> tuple[dict[str, Any] | None, Path] | None:
+    def graph(self) -> tuple[dict[str, Any] | None, Path] | None:
         """The runtime's tokenizer and graph. An older model gets them in the cache."""
         record = self.record
         if "wheel" not in self.spec.exports:
