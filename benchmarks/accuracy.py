@@ -1,9 +1,10 @@
-"""The table of all methods on the four tasks. It resumes, as every sweep does.
+"""The tables of test scores. It resumes, as every sweep does, and prints what OUT holds so far.
 
-python benchmarks/accuracy.py DATA OUT
+python benchmarks/accuracy.py DATA OUT [--setting NAME ...] [--task NAME ...]
 """
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import typer
@@ -11,48 +12,49 @@ from tasks import TASKS, read
 
 import toolkit
 from toolkit import progress
-from toolkit.data.draws import Draws
 from toolkit.methods.baseline import STAND_IN
 
-CUT_ROWS = 300
-_READERS = ["ulmfit-paper", "ulmfit", "ulmfit-plus"]
-# What each setting runs. The other methods read no unlabelled text, so once is enough for them.
-SETTINGS = {
-    "pool": {"methods": ["tfidf", *_READERS, "baseline"], "sizes": "50,100,300"},
-    "none": {"methods": _READERS, "sizes": "50,300", "unlabeled": "none"},
-    "cut": {"methods": ["tfidf", "ulmfit", "ulmfit-plus"], "sizes": "50,all"},
+SMALL_FILE = 1500
+_OURS = ["tfidf", "ulmfit", "ulmfit-plus"]
+SETTINGS: dict[str, dict[str, Any]] = {
+    "small": {"methods": _OURS, "sizes": "20"},
+    "pool": {"methods": [*_OURS, "baseline"], "sizes": "30,100,300", "baseline": STAND_IN},
+    "chosen": {"methods": ["ulmfit-plus"], "sizes": "30,100", "draws": "active"},
+    "read": {"methods": ["ulmfit"], "sizes": "100,300", "lm": STAND_IN},
 }
 
 
-def run(data: Path, out: Path, task: str, setting: str, **changes: object) -> None:
+def run(data: Path, out: Path, task: str, setting: str, lm: str | None) -> None:
     rows = read(data, task, "train")
     toolkit.run_recipe(
-        data=Draws(rows)(CUT_ROWS, seed=0) if setting == "cut" else rows,
+        data=rows.sample(SMALL_FILE, random_state=0) if setting == "small" else rows,
         test=read(data, task, "test"),
-        baseline=STAND_IN,
         out=out / setting / task,
-        **SETTINGS[setting] | changes,
+        **{"lm": lm} | SETTINGS[setting],
     )
 
 
 def table(out: Path) -> str:
-    runs = {(path.parts[-3], path.parts[-2]): path for path in out.glob("*/*/results.csv")}
-    results = pd.concat(
-        {key: pd.read_csv(path, dtype={"size": str}) for key, path in runs.items()},
-        names=["setting", "task"],
-    )
-    scores = results.groupby(["setting", "method", "task", "size"], sort=False)["macro_f1"]
-    means = (100 * scores.mean()).map("{:.1f}".format)
-    entries = means.groupby(["setting", "method", "task"], sort=False).agg(" / ".join)
-    spread = (100 * scores.std()).groupby(["task", "size"]).max().round(1).unstack()
-    return f"{entries.unstack().reindex(columns=TASKS).to_string()}\n\nLargest SD\n{spread}"
+    runs = {path.parts[-3:-1]: toolkit.Run(path.parent) for path in out.glob("*/*/results.csv")}
+    scores = pd.concat({key: run.scores for key, run in runs.items()}, names=["setting", "task"])
+    scores = scores[scores["metric"] == "macro_f1"].copy()
+    percent = 100 * scores[["value", "low", "high"]]
+    scores["shown"] = ["{:.1f} ({:.1f} to {:.1f})".format(*row) for row in percent.to_numpy()]
+    shown = scores.groupby(["setting", "task", "method"], sort=False)["shown"].agg(" / ".join)
+    return shown.unstack().to_string()
 
 
-def main(data: Path, out: Path) -> None:
+def main(
+    data: Path,
+    out: Path,
+    setting: list[str] | None = None,
+    task: list[str] | None = None,
+    lm: str | None = None,
+) -> None:
     with progress.showing():
-        for setting in SETTINGS:
-            for task in TASKS:
-                run(data, out, task, setting)
+        for name in setting or SETTINGS:
+            for one in task or TASKS:
+                run(data, out, one, name, lm)
     print(table(out))
 
 

@@ -57,9 +57,9 @@ def main(data: Path) -> None:
         os.chdir(scratch)
         small, medium, large = (write_reviews(data, count) for count in (2000, 20_000, 200_000))
         # These also load every library, so that no call below pays for an import.
-        toolkit.train(small, "ulmfit", size=20, epochs=1, unlabeled="none")
+        toolkit.train(small, "ulmfit", method="ulmfit", size=20, epochs=1, unlabeled="none")
         toolkit.run_recipe(data=small, methods="tfidf", seeds=1, out="first")
-        for module in ("toolkit.shipping.onnx", "toolkit.report.pdf"):
+        for module in ("toolkit.shipping.graph", "toolkit.report.pdf"):
             import_module(module)
         rows["export"] = measure("export", "ulmfit", out="onnx")
         for file in (small, large):

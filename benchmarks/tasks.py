@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-TASKS = ("ynat", "stylekqc", "nsmc", "terms")
+TASKS = ("ynat", "stylekqc", "nsmc", "shopping", "apeach", "massive", "terms", "petitions")
 HELD_OUT_ROWS = 3000
 BLOCK = {"stylekqc": 50}  # its neighbouring rows are paraphrases, which must stay on one side
 

@@ -76,7 +76,10 @@ def test_every_backbone_learns_ships_and_lowers_its_perplexity(kind, request, en
         'methods = []\n[variants.long]\nmethod = "ulmfit"\n'
         "settings = { stage_2.passes = 12, stage_3.enough_rows = 1 }"
     )
-    options = {"lm": request.getfixturevalue(kind), "epochs": 12}
+    options = {
+        "lm": request.getfixturevalue(kind),
+        "epochs": {"fastais": 50, "decoder": 25}.get(kind, 12),
+    }
     run = toolkit.run_recipe("r.toml", data=rows, sizes="all", seeds=1, folds=1, **options)
     assert run.results["macro_f1"].item() > 0.8 and run.results["weights_moved"].item() > 0
     before, after = run.read().findings.methods["long"].details["perplexity"]

@@ -87,7 +87,7 @@ def test_a_first_run_with_the_bundled_model_in_an_ascii_locale():
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert "ULMFiT is still rising" in done.stdout
+    assert "More labels will pay" in done.stdout
     assert "synthetic and model-labelled" in done.stdout
     assert "[4/4] ULMFiT" in done.stderr
     assert not {"\x1b", "\r"} & set(done.stdout + done.stderr)

@@ -81,7 +81,7 @@ def test_a_cell_that_diverges_is_shown_and_the_rest_go_on(terms, command, monkey
 
     def diverging(method, examples, seed):
         fitted = fit(method, examples, seed)
-        fitted.scorer.head.bias *= np.nan if (len(examples.texts), seed) == (15, 0) else 1
+        fitted.scorer.bias *= np.nan if (len(examples.texts), seed) == (15, 0) else 1
         return fitted
 
     with monkeypatch.context() as patch:

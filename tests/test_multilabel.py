@@ -7,6 +7,7 @@ import pytest
 from run_folders import table
 from scipy import sparse
 from scipy.special import expit
+from sentencepiece import SentencePieceProcessor
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
@@ -87,7 +88,9 @@ def test_a_sweep_and_its_report(sweep, tagged):
 
 
 def test_train_predict_and_export(tagged):
-    model = toolkit.train(tagged, "model", epochs=8, unlabeled="none")
+    model = toolkit.train(
+        tagged, "model", method="ulmfit", epochs=8, unlabeled="none", test=tagged[5::40]
+    )
     answers = model.predict(["시작일시", "시작일시 할인비율"])
     assert answers["prediction"].tolist() == ["날짜", "날짜,율"]
     shares = model.probabilities("시작일시 할인비율")[0]
@@ -95,7 +98,8 @@ def test_train_predict_and_export(tagged):
     session = onnxruntime.InferenceSession(
         toolkit.export("model", "onnx"), providers=["CPUExecutionProvider"]
     )
-    ids = model.scorer.tokenizer.encode(["시작일시 할인비율"]).ids[None].astype(np.int64)
+    pieces = SentencePieceProcessor("onnx/tokenizer.model")
+    ids = np.array(pieces.encode(["시작일시 할인비율"], add_bos=True))
     _, theirs = session.run(None, {"input_ids": ids, "attention_mask": np.ones_like(ids)})
     np.testing.assert_allclose(theirs[0], shares, atol=0.05)
 

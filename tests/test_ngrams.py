@@ -5,11 +5,13 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Ridge
 
-from toolkit.ngrams import counting
 from toolkit.ngrams.characters import CharacterGrams
-from toolkit.ngrams.features import Vocabulary, letters
+from toolkit.ngrams.features import Vocabulary
 from toolkit.ngrams.linear import Blend, SelfTraining
 from toolkit.ngrams.ridge import ridge
+from toolkit.runtime import grams as finding
+from toolkit.runtime.grams import letters
+from toolkit.runtime.linear import KeyIndex, LinearScorer
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -20,7 +22,7 @@ def test_features_equal_scikit_learns(seed, monkeypatch):
         analyzer="char", ngram_range=(2, 6), preprocessor=letters, min_df=2, sublinear_tf=True
     )
     expected, vocabulary = theirs.fit(texts[:100]).transform(texts), Vocabulary.learn(texts[:100])
-    monkeypatch.setattr(counting, "_BLOCK_CHARACTERS", 999)
+    monkeypatch.setattr(finding, "_BLOCK_CHARACTERS", 999)
     ours = vocabulary.features(texts)
     assert ours.shape == expected.shape
     # The columns are in another order, which leaves the products of rows as they are.
@@ -33,12 +35,14 @@ def test_character_grams_equal_scikit_learns(seed, monkeypatch):
     texts = ["".join(rng.choices(alphabet, k=rng.randrange(12))) for _ in range(150)]
     theirs = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 3), sublinear_tf=True)
     expected = theirs.fit(texts[:100]).transform(texts).toarray()
-    monkeypatch.setattr(counting, "_BLOCK_CHARACTERS", 9)
+    monkeypatch.setattr(finding, "_BLOCK_CHARACTERS", 9)
     learnt = CharacterGrams.learn(texts[:100])
     assert learnt.names() == sorted(theirs.vocabulary_)
-    for grams in (learnt, CharacterGrams.named(learnt.names(), theirs.idf_)):
-        np.testing.assert_allclose(grams.features(texts).toarray(), expected, 1e-12)
-        assert not grams.features(["", " "]).nnz
+    np.testing.assert_allclose(learnt.features(texts).toarray(), expected, 1e-12)
+    assert not learnt.features(["", " "]).nnz
+    index, each = KeyIndex(finding.character_keys(learnt.names())), np.eye(expected.shape[1])
+    saved = LinearScorer(finding.character_grams, index, theirs.idf_, each, 0)
+    np.testing.assert_allclose(saved.scores(texts), expected, atol=1e-6)
 
 
 def test_ridge_equals_scikit_learns(terms):

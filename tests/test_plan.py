@@ -18,7 +18,7 @@ def test_the_plan_audits_the_data_matches_the_run_and_writes_nothing(
 ):
     extra = pd.DataFrame(
         {
-            "text": [*terms["text"][:2], "일 " * 549 + "율 " + "뷁 " * 50],
+            "text": [*terms["text"][:2], "뷁 " * 50 + "율 " * 550],
             "label": ["날짜", "율", "율"],
         }
     )
@@ -55,7 +55,13 @@ def test_a_rehearsal_spreads_its_steps_and_counts_the_rest():
 def test_the_command_prints_the_plan(command, hub):
     code, out, _ = command("plan --methods tfidf,ulmfit,baseline --sizes 5")
     assert code == 0
-    for part in ("Gini of 0.00", "200 to 1,000", "10.37", "The baseline is missing", "should take"):
+    for part in (
+        "Gini of 0.00",
+        "200\u20131,000",
+        "10.60",
+        "The baseline is missing",
+        "should take",
+    ):
         assert part in out
 
 

@@ -86,12 +86,12 @@ def test_the_numbers_are_the_results_at_the_labels_really_used(run):
     assert report["suspects"][0]["row"] == 2
 
 
-def test_report_never_imports_torch_and_ends_with_the_answer(run):
+def test_report_never_imports_torch_and_opens_with_the_answer(run):
     line = [sys.executable, "-X", "importtime", "-m", "toolkit", "report", run.folder]
     done = subprocess.run([*line, "--format", ",".join(FORMATS)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
     assert not re.search(r"\| +torch$", done.stderr, re.MULTILINE)
-    assert done.stdout.split("\n\n")[-2].startswith("Use ")
+    assert done.stdout.startswith("Use ")
     assert ODD["금액"] in done.stdout
     assert (run.folder / "report.png").read_bytes().startswith(b"\x89PNG")
     assert ElementTree.parse(run.folder / "report.svg").getroot().tag.endswith("svg")

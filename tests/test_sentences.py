@@ -111,7 +111,7 @@ def test_plan_counts_the_texts_that_training_cuts(terms, tiny_lm):
 
 
 def test_a_model_that_has_not_learnt_its_rows_has_no_score(monkeypatch):
-    monkeypatch.setattr(tfidf._Scorer, "scores", lambda _, texts: np.zeros((len(texts), 2)))
+    monkeypatch.setattr(tfidf.LinearScorer, "scores", lambda _, texts: np.zeros((len(texts), 2)))
     with pytest.raises(CellsFailed):
         sweep_tfidf(noisy_rows([60, 60]), sizes="20", seeds=1)
     run = toolkit.Run("run")
@@ -135,7 +135,7 @@ def test_every_format_follows_the_run_as_it_grows():
     numbers, text = toolkit.write_report(run, format="json,md", lang="ko")
     sweep_tfidf(rows, sizes="20,41")
     assert {row["per_class"] for row in json.loads(numbers.read_bytes())["scores"]} == {20, 41}
-    assert "라벨 41개" in text.read_text("utf-8")
+    assert "라벨 41건" in text.read_text("utf-8")
 
 
 def test_the_model_cards_interval_holds_the_true_score():

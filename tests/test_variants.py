@@ -10,6 +10,7 @@ from run_folders import predictions
 import toolkit
 from toolkit import InputError
 from toolkit.analysis.theory import pac_bayes_gap
+from toolkit.methods import load_scorer
 from toolkit.report.command import command_for
 from toolkit.sweep.recipe import load_recipe
 
@@ -38,8 +39,11 @@ def test_each_ablation_changes_what_it_names(terms, tiny_lm, brief_training):
 
 def test_a_model_that_reads_both_ways_ships(terms, tiny_lm):
     Path("r.toml").write_text('variants.two = { method = "ulmfit", settings.backward = true }')
-    model = toolkit.train(terms, "model", method="two", recipe="r.toml", lm=tiny_lm, epochs=12)
-    tokens, network = model.scorer.tokenizer.encode(terms["text"]), model.scorer.network
+    model = toolkit.train(
+        terms, "model", method="two", recipe="r.toml", lm=tiny_lm, epochs=12, test=terms[::20]
+    )
+    scorer = load_scorer("ulmfit", model.folder, "cpu")
+    tokens, network = scorer.tokenizer.encode(terms["text"]), scorer.network.eval()
     for part, texts in ((network, tokens), (network.back, tokens.reversed())):
         best = part(*texts.padded(np.arange(180), 1)).argmax(1)
         assert np.mean(np.array(model.classes)[best] == terms["label"]) > 0.8

@@ -84,7 +84,7 @@ def test_albert_with_a_bare_word_list_is_a_baseline(sweep, tiny_bert):
     AlbertModel(config).save_pretrained("albert")
     Path("albert/vocab.txt").write_text("\n".join(sorted(words, key=words.get)), "utf-8")
     Path("albert/tokenizer_config.json").write_text('{"do_lower_case": false}')
-    run = sweep(baseline="albert", methods="tfidf,baseline", sizes="5,all", epochs=40)
+    run = sweep(baseline="albert", methods="tfidf,baseline", sizes="5,20", epochs=40)
     assert run.results["macro_f1"].iloc[-1] > 0.65
     page = toolkit.write_report(run, format="md")[0].read_text("utf-8")
     assert "200 to 500" in page and "PAC-Bayes term" in page

@@ -213,7 +213,8 @@ class Findings:
         reads_pool = self.record.recipe.unlabeled == "pool" and cells["n_unlabeled"].any()
         ran_out = reads_pool and 2 * last.rows > self.record.rows["pool"]
         priors, size = self.record.equal_priors, cells["size"].iloc[0]
-        evened = (priors == "always" or (priors and size != "all")) and not self.multilabel
+        always = priors == "always" and self.record.methods[curve.method].options.balance is None
+        evened = (priors if size != "all" else always) and not self.multilabel
         short = self.class_rows(curve.method, last.rows).nunique() > 1
         mix_moves = short and self.draws_of(curve.method) == "balanced" and not evened
         saved = self._saved

@@ -8,6 +8,7 @@ from toolkit.analysis.automation import Automation
 from toolkit.analysis.findings import Findings
 from toolkit.report import numbers
 from toolkit.report.command import as_arguments, without_home
+from toolkit.system import from_system
 from toolkit.words import Words
 
 _READING = {
@@ -85,7 +86,7 @@ def next_command(found: Findings) -> str | None:
         parts = ["suggest", *as_arguments(given), "--count", "100", "--out", "round1.xlsx"]
     elif found.record.methods[chosen.method].options.estimator:
         return None
-    return shlex.join(["toolkit", *map(without_home, parts)])
+    return from_system(shlex.join(["toolkit", *map(without_home, parts)]))
 
 
 def automation_lines(levels: Sequence[Automation], rows: int, say: Words) -> list[str]:

@@ -23,7 +23,7 @@ def portable(model: Model, form: str) -> tuple[dict[str, Any] | None, Path]:
         raise InputError(f"{model.spec.name} has no {name}. Use {instead}.")
     if not model.graph or (form == "wheel" and model.tokenizer_needs_torch):
         raise InputError(
-            f"This model's architecture has no {name}. Use `toolkit predict`, or train on the bundled model."
+            f"This model has no {name}. Use `toolkit predict`, or train on the bundled model."
         )
     return model.graph
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import accuracy_score, f1_score
 
 from toolkit.arrays import Scores
 from toolkit.data.labels import Classes
@@ -125,6 +124,8 @@ def _margins(scores: Scores, multilabel: bool) -> Scores:
 def metrics(
     labels: pd.Series, predicted: Any, multilabel: bool, prefix: str = ""
 ) -> dict[str, float]:
+    from sklearn.metrics import accuracy_score, f1_score  # a finished sweep does not wait for it
+
     classes = Classes.of(pd.Series([*labels, *predicted]), multilabel)
     truth, given = classes.numbered(labels), classes.numbered(predicted)
     # Over the classes that have rows. scikit-learn's default adds any other that gets predicted,
