@@ -74,7 +74,7 @@ def test_a_refused_vocabulary_can_be_corrected_in_place(corpus):
 
 
 def test_the_bundled_model_is_small_and_knows_korean(fp32):
-    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 32_000_000
+    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 40_000_000
     model = LanguageModel.load(BUNDLED)
     sentence = "그는 대학교를 졸업한 뒤 서울에서 교사로 일하였다."
     backwards = " ".join(reversed(sentence.split()))

@@ -11,6 +11,8 @@ import pytest
 import torch
 
 import toolkit
+from toolkit.methods import create_method
+from toolkit.methods.protocol import Setup
 from toolkit.report.exports import FORMATS
 from toolkit.shipping import record as model_record
 from toolkit.sweep import record as run_record
@@ -104,3 +106,21 @@ def test_another_version_is_named(version, message):
     path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format": version}))
     with pytest.raises(toolkit.InputError, match=message):
         toolkit.write_report("run")
+
+
+def test_a_curve_of_another_bundled_model_reports_but_takes_no_more_cells(stored, monkeypatch):
+    options = {"data": "rows.csv", "methods": "ulmfit", "seeds": 1, "folds": 1, "epochs": 20}
+    with monkeypatch.context() as patch:
+        for module in ("methods.ulmfit", "sweep.resuming"):
+            patch.setattr(f"toolkit.{module}.BUNDLED", Path("language-model-1"))
+        answer = toolkit.run_recipe(**options, sizes="8", out="old").answer
+    assert toolkit.run_recipe(**options, sizes="8", out="old").answer == answer
+    with pytest.raises(toolkit.InputError, match="To start a new run, choose another --out"):
+        toolkit.run_recipe(**options, sizes="4,8", out="old")
+
+
+def test_the_bundled_models_own_settings_leave_the_papers_alone(fp32):
+    ours, papers = (create_method(name, Setup(fp32)) for name in ("ulmfit", "ulmfit-paper"))
+    assert (ours.steps(40, 2), ours.settings.stage_2.peak) == (100, 0.003)
+    assert (papers.steps(40, 2), papers.settings.stage_2.peak) == (200, 0.004)
+    assert ours.identity.weights == "korean-2" and not ours.identity.settings

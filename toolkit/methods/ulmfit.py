@@ -35,7 +35,9 @@ class Ulmfit(Method):
         self.general, source, notes = _open_general(setup)
         general, name = self.general, true_name(source or str(BUNDLED))
         repairs, hub = general.check(setup.sample, name), not isinstance(general, OwnBackbone)
-        weights = Weights(name, source or "the bundled Korean model", general.files, hub, repairs)
+        weights = Weights(name, source or f"the bundled model {name}", general.files, hub, repairs)
+        if stages == Stages():  # a model may bring settings tuned for it, but the paper's stay
+            stages = configured(stages, general.metadata.get("settings", {}))
         super().__init__(spec, setup, general.suited(stages), weights)
         # What the recipe sets wins over what suits the model.
         self.settings = configured(
