@@ -25,7 +25,7 @@ RUNS = {
     "run-2": {"recipe": "quick", "sizes": "4,8", "epochs": 10},
     "run-2-folds": {"recipe": "quick", "sizes": "4,8", "folds": 2, "epochs": 20},
     "run-2-multilabel": {"data": "rows-multilabel.csv", "sizes": "8", "seeds": 1, "epochs": 30},
-    "run-3": {"recipe": "quick", "sizes": "4,8", "epochs": 10},
+    "run-3": {"recipe": "quick", "sizes": "4,8", "epochs": 20, "folds": 1},
     "run-2-every-method": {"recipe": "every-method.toml"},
 }
 

@@ -52,7 +52,7 @@ def suggest(
     count: Annotated[int, Option("N", "Rows to label in this round. Default: 100.")] = 100,
     **options: Any,
 ) -> "Suggestion":
-    """Pick the rows to label next, and say what the labels have bought so far.
+    """Pick the rows to label next, and report the score so far.
 
     Give every earlier round's sheet as data too. The same files give the same rows.
     """
@@ -70,7 +70,7 @@ def audit(
     out: Annotated[str | Path | None, Option("FILE", "An .xlsx or .csv sheet to correct.")] = None,
     **options: Any,
 ) -> "LabelAudit":
-    """Rank every labelled row by how likely its label is to be wrong."""
+    """Rank the labelled rows, with the likeliest errors first."""
     from toolkit.labelling.audit import audit_rows
 
     project, sources = _open_project(data, out, options, (), needs_labels=True)
@@ -140,7 +140,7 @@ def compare(
     ] = None,
     **options: Any,
 ) -> "Comparison":
-    """Set runs side by side, or add another model's predictions to their reports."""
+    """Compare runs, or add another model's predictions to a run."""
     from toolkit.data.frames import as_source
     from toolkit.report.comparing import add_predictions, compare_runs
     from toolkit.run import Run
@@ -192,7 +192,7 @@ def train(
     ] = None,
     **options: Any,
 ) -> "Model":
-    """Train one classifier to keep, with a calibrated confidence and a model card."""
+    """Train one classifier to keep, and write its model card."""
     if (data is None) == (from_run is None) or out is None:
         raise InputError("Give either --data or --from, and --out for the model's folder.")
     if seed < 0 or (size is not None and size < 1):

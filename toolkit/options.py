@@ -128,7 +128,9 @@ class Predicting(Options):
 class Fitting(Training, Predicting):
     """What `train` shares with a sweep."""
 
-    label_column: Columns | None = option(None, "COLUMN...", _COLUMN.format("for a column a class"))
+    label_column: Columns | None = option(
+        None, "COLUMN...", _COLUMN.format("if each class has a column")
+    )
     test: Text | None = option(
         None, "FILE", "Rows to score on. Default: hold some out.", DATA, "table"
     )
@@ -235,7 +237,9 @@ class Pretraining(Options):
     architecture: Literal["lstm", "transformer"] = option(
         "lstm", "NAME", "lstm or transformer.", MODELS
     )
-    lm: Weights | None = option(None, "DIR", "An earlier model to go on from.", MODELS, "model")
+    lm: Weights | None = option(
+        None, "DIR", "An earlier model to continue training.", MODELS, "model"
+    )
     teacher: Weights | None = option(
         None, "ID|DIR", "A sentence encoder to distil.", TRAINING, "model"
     )

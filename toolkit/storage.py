@@ -41,7 +41,7 @@ def atomic(target: Path) -> Iterator[Path]:
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise OSError(
-                f"There is no room to write {target}. Free some, and the same command goes on."
+                f"There is no room to write {target}. Free disk space, and run it again."
             ) from error
         raise
     finally:

@@ -89,7 +89,7 @@ def run_tasks(executor: Executor, goals: Sequence[Task]) -> Iterator[tuple[Task,
 
 def _outcome(future: Future[Any]) -> Any:
     if future.cancelled():
-        raise ConnectionError("The scheduler is gone. The same command goes on.")
+        raise ConnectionError("The scheduler is gone. Run the same command again to continue.")
     try:
         return future.result()
     except _FATAL:
