@@ -162,3 +162,25 @@ def test_audit_names_classes_that_cannot_be_told_apart(truth, tiny_lm):
     rows.loc[(rows["label"] == "날짜") & (rows.index % 2 == 0), "label"] = "일자"
     pairs = toolkit.audit(rows, lm=tiny_lm).inseparable
     assert pairs[["first", "second"]].to_numpy().tolist() == [["날짜", "일자"]]
+
+
+def test_an_audited_sheet_corrects_the_other_files(terms, tiny_lm):
+    terms.assign(label=terms["label"].where(terms.index % 2 == 0)).to_csv("part.csv", index=False)
+    sheet = toolkit.audit("part.csv", lm=tiny_lm).rows
+    sheet.loc[sheet.index[:5], "label"] = "고침"
+    sheet.to_csv("audit.csv", index=False)
+    for files in (["part.csv", "audit.csv"], ["audit.csv", "part.csv"]):
+        found = load_labelled(files, text_column=None, label_column=None)
+        assert (len(found.rows), len(found.blank), sum(found.rows["label"] == "고침")) == (
+            90,
+            90,
+            5,
+        )
+
+
+def test_the_last_rows_of_a_file_can_be_suggested(terms, tiny_lm):
+    last = [
+        toolkit.suggest(terms.assign(label=terms["label"].drop(n)), lm=tiny_lm) for n in range(6)
+    ]
+    assert [found.rows["text"].item() for found in last] == terms["text"][:6].tolist()
+    assert {found.rows["selected_as"].item() for found in last} == {"chosen", "random"}

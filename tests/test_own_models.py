@@ -118,3 +118,16 @@ def test_runs_are_paired_on_the_test_rows_that_they_share(run, terms):
     other = toolkit.run_recipe(data=terms, test=test, methods="tfidf", out="other", **SMALL)
     found = toolkit.compare([run, other])
     assert found.shared_rows == 4 and "too few" in found.text
+
+
+def test_a_difference_agrees_with_the_scores_beside_it(run, terms):
+    more = toolkit.run_recipe(data=terms, methods="tfidf", out="more", **SMALL | {"seeds": 4})
+    scores = toolkit.compare([run, more]).scores
+    assert scores["value"].diff().iloc[1] == pytest.approx(scores["difference"].iloc[1], abs=1e-9)
+
+
+def test_the_output_of_predict_is_matched_though_it_guards_against_formulas(terms):
+    rows = terms.assign(text="=" + terms["text"])
+    run = toolkit.run_recipe(data=rows, methods="tfidf", out="run", **SMALL)
+    toolkit.predict(toolkit.train(from_run=run, out="model"), "run/split/test.csv", out="own.csv")
+    assert "no prediction" not in toolkit.compare(run, add={"own": "own.csv"}).text

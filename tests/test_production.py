@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
@@ -140,6 +141,7 @@ def test_the_share_has_the_exact_interval_and_few_rows_promise_nothing():
 
 
 def test_the_model_card_is_written_in_the_language_asked_for(terms):
+    toolkit.train(terms, "model", method="tfidf")
     model = toolkit.train(terms, "model", method="tfidf", lang="ko")
     assert "95% 신뢰구간" in (model.folder / "README.md").read_text("utf-8")
 
@@ -147,3 +149,17 @@ def test_the_model_card_is_written_in_the_language_asked_for(terms):
 def test_with_folds_the_first_screen_counts_every_label_once(terms):
     run = toolkit.run_recipe(data=terms[:173], methods="tfidf", sizes="5,10")
     assert "You have 173 labels" in run.answer
+
+
+def test_train_from_a_run_learns_from_the_rows_that_its_split_left_out(terms):
+    rows = pd.concat([terms, terms]).sample(frac=1, random_state=0).assign(day=range(360))
+    run = toolkit.run_recipe(data=rows, methods="tfidf", sizes="5", seeds=1, time_column="day")
+    assert sum(run.record.rows.values()) < 360 and "You have 360 labels" in run.answer
+    assert toolkit.train(from_run=run, out="model").record.n_train == 360
+
+
+def test_a_model_with_other_class_names_gets_another_version(terms):
+    for name, rows in {"a": terms, "b": terms.assign(label=terms["label"] + "류")}.items():
+        toolkit.train(rows, name, method="tfidf")
+        toolkit.export(name, "dist", format="wheel", name="same")
+    assert len(list(Path("dist").glob("*.whl"))) == 2

@@ -34,6 +34,8 @@ class Chooser:
         seed: int = 0,
     ) -> Integers:
         """Up to `count` candidates, no two of them near-copies. The `known` rows have `labels`."""
+        if not len(candidates):
+            return candidates
         rng = np.random.default_rng([seed, len(known)])
         fresh = candidates[~np.isin(self.copies[candidates], self.copies[known])]
         if len(np.unique(self.copies[fresh])) >= count:

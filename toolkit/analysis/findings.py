@@ -119,7 +119,9 @@ class Findings:
     def labels_owned(self) -> int | None:
         """The user's own labelled rows, apart from a test file."""
         recipe, rows = self.record.recipe, self.record.rows
-        if self.folds > 1:  # each row is tested once
+        if recipe.data and self.record.labels:
+            return self.record.labels
+        if self.folds > 1:  # an older run, in which each row is tested once
             return rows["test"] if recipe.data else None
         tested = 0 if recipe.test else rows["test"]
         return rows["pool"] + rows["validation"] + tested if recipe.data else None

@@ -57,6 +57,13 @@ def load_labelled(
     files, notes = _read_files(sources, timed, needs_labels)
     names = {role: one for file in reversed(files) for role, one in file.names.items()}
     rows = pd.concat(_numbered(file, n, notes) for n, file in enumerate(files))
+    for number in (n for n, file in enumerate(files) if file.audited and files[1:]):
+        keys, own = rows["text"].map(text_key), rows["file"] == number
+        # Of two such sheets, the later one counts.
+        yields = rows["file"].isin(
+            [n for n, file in enumerate(files) if n < number or not file.audited]
+        )
+        rows = rows[~(yields & keys.isin(set(keys[own])))]
     tables = [rows]
     if test is not None:
         read_test = read_columns(test, wanted, names)

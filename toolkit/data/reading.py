@@ -9,7 +9,7 @@ import pandas as pd
 
 from toolkit.data import limits
 from toolkit.data.cells import Row, as_text, text_key
-from toolkit.data.columns import GUESS, SELECTION, Column, Wanted, choose_columns
+from toolkit.data.columns import DOUBT, GUESS, SELECTION, Column, Wanted, choose_columns
 from toolkit.data.label_cells import Label, flagged, is_flag, label_in
 from toolkit.data.spreadsheet import revived
 from toolkit.data.table import Source, Table, open_table
@@ -39,6 +39,7 @@ class Columns:
     notes: list[Note]
     label_types: set[type]  # of its cells in the source; none in delimited text, which has no types
     optional_label: bool
+    audited: bool  # it is a sheet from `audit`, whose labels correct those of other files
 
 
 def read_columns(
@@ -74,7 +75,13 @@ def read_columns(
     rows = pd.DataFrame({role: pd.Series(v or "", index, object) for role, v in picked.items()})
     names = {role: [column.name for column in columns] for role, columns in chosen.items()}
     return Columns(
-        table.name, _tidied(rows, names, table), names, table.notes, types, optional_label
+        table.name,
+        _tidied(rows, names, table),
+        names,
+        table.notes,
+        types,
+        optional_label,
+        DOUBT in table.header,
     )
 
 

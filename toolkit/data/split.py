@@ -88,11 +88,13 @@ def _splits(labelled: Labelled, folds: int | None, with_test: bool, near: bool) 
 def _folds(
     rows: pd.DataFrame, blank: pd.DataFrame, folds: int, labelled: Labelled, notes: list[Note]
 ) -> list[Split]:
-    """Each row is tested in one of them. They share their notes."""
+    """Each row is tested in one of them. The first has the notes."""
     fold, splits = assign_folds(rows, folds), []
     for number in range(folds):
         part = assign(rest := rows[fold != number], [None, "validation"])
-        splits.append(_split(rest, blank, part, rows[fold == number], labelled, notes))
+        splits.append(
+            _split(rest, blank, part, rows[fold == number], labelled, [] if number else notes)
+        )
     _compare_classes(splits[0], rows[fold != NEVER_TESTED], notes)
     return splits
 

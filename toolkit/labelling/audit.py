@@ -82,7 +82,7 @@ def audit_rows(project: Project, sources: Sequence[Any], out: str | None) -> Lab
             f"Classes that cannot be told apart, with the share confused: {english.listing(named)}."
         )
     if out:
-        lines.append(f"Correct the labels at the top of {out}, and then give it as --data.")
+        lines.append(f"Correct the labels at the top of {out}, and give it as one more --data.")
     table = pd.DataFrame(shares[order], columns=list(classes.names))
     return LabelAudit(frame, table, pairs, "\n".join(lines))
 

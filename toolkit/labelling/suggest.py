@@ -56,6 +56,8 @@ def suggest_rows(
         if found
         else [f"There is a score once {FEWEST_SCORED} of the random rows have labels."]
     )
+    if project.known.empty:
+        lines.append("No labels were found. If a column has some, name it with --label-column.")
     if out:
         lines.append(f"Fill in {', '.join(label_columns)} for the {len(frame):,} rows in {out}.")
         lines += _next_commands(project, count, out, enough=bool(found and found.enough))
@@ -78,7 +80,9 @@ def _picked(project: Project, count: int) -> pd.DataFrame:
 
     # The chooser learns from no row that is scored.
     learnt = known[~known["held_out"]]
-    candidates = free["row"][~free["held_out"] & ~free["copies"].isin(drawn["copies"])].to_numpy()
+    candidates = free["row"][~free["held_out"] & ~free["copies"].isin(drawn["copies"])].to_numpy(
+        copy=True
+    )
     chooser = Chooser(project.features, distinct["copies"].to_numpy(), project.labelled.multilabel)
     chosen = distinct.iloc[
         chooser.choose(

@@ -57,7 +57,9 @@ class _Scorer:
             return np.asarray(np.log(shares / (1 - shares) if self.multilabel else shares))
         if hasattr(self.fitted, "decision_function"):
             margins = np.asarray(self.fitted.decision_function(texts), float)
-            return np.stack([-margins, margins], 1) if margins.ndim == 1 else margins
+            margins = np.stack([-margins, margins], 1) if margins.ndim == 1 else margins
+            if margins.shape[1] == self.classes:  # and not one for each pair of them
+                return margins
         return None
 
 

@@ -13,6 +13,7 @@ from toolkit.data.cells import text_key
 from toolkit.data.label_column import LabelOptions, as_classes, class_names
 from toolkit.data.labels import parts_of
 from toolkit.data.reading import read_columns
+from toolkit.data.spreadsheet import revived
 from toolkit.data.table import Source
 from toolkit.errors import InputError
 from toolkit.report import numbers
@@ -59,7 +60,8 @@ def add_predictions(run: RunFolder, name: str, source: Source) -> list[str]:
         {old: SEPARATOR.join(sorted({own[p] for p in one})) for old, one in parts.items()}
     )
 
-    keys, tested = rows["text"].map(text_key), test["text"].map(text_key)
+    # A file from `predict` has an apostrophe before a text that looks like a formula.
+    keys, tested = (table["text"].map(revived).map(text_key) for table in (rows, test))
     given = labels[keys.isin(set(tested)) & (labels != "")].groupby(keys)
     if not len(given):
         raise InputError(f"{name} has none of the test texts. Predict {run.folder}/split/test.csv.")
@@ -89,8 +91,9 @@ def _some(texts: "pd.Series[str]") -> str:
 
 def compare_runs(runs: Sequence[Findings]) -> Comparison:
     """Each method at its largest size against the first run, by the last run's labels."""
-    places = [pd.Series(range(len(run.test)), run.test["text"].map(text_key)) for run in runs]
-    shared = pd.concat([one[~one.index.duplicated()] for one in places], axis=1, join="inner")
+    keys = [run.test["text"].map(text_key) for run in runs]
+    places = [pd.Series(range(len(one)), [one, one.groupby(one).cumcount()]) for one in keys]
+    shared = pd.concat(places, axis=1, join="inner")
     smallest = min(len(run.test) for run in runs)
     lines = [f"The runs share {len(shared):,} test rows, and are scored on those."]
     if shared.empty:
@@ -108,6 +111,11 @@ def compare_runs(runs: Sequence[Findings]) -> Comparison:
 
     multilabel, table = any(run.multilabel for run in runs), []
     first: dict[str, Point] = {}
+    # A difference is paired by seed, and must agree with the two scores that stand beside it.
+    made = [set(curve.points[-1].scores) for run in runs for curve in run.curves.values()]
+    seeds = set.intersection(*made) or set.union(*made)
+    if seeds != set.union(*made):
+        lines.append(f"Only the draws that all of them have count, which are {len(seeds)}.")
     for number, run in enumerate(runs):
         for method, curve in run.curves.items():
             rows = shared.iloc[:, number].to_numpy()
@@ -115,6 +123,7 @@ def compare_runs(runs: Sequence[Findings]) -> Comparison:
             scores = {
                 seed: score_labels(truth, one[rows], multilabel, metric)
                 for seed, one in predictions
+                if seed in seeds
             }
             point = replace(curve.points[-1], scores=scores)
             if not number:

@@ -11,6 +11,7 @@ from toolkit.report.command import as_arguments, without_home
 from toolkit.system import from_system
 from toolkit.words import Words
 
+NEW_TEXTS = "YOUR_UNLABELLED_TEXTS.csv"
 _READING = {
     "data",
     "text_column",
@@ -70,6 +71,10 @@ def opening(found: Findings, say: Words) -> list[str]:
     return lines
 
 
+def _has_blank_rows(found: Findings) -> bool:
+    return any(stored["key"] == "blank_rows" for stored in found.record.notes)
+
+
 def next_command(found: Findings) -> str | None:
     chosen, recipe = found.recommendation, found.record.recipe
     if not chosen:
@@ -83,7 +88,9 @@ def next_command(found: Findings) -> str | None:
     if files and step == "check":
         parts = ["audit", *as_arguments(given), "--out", "audit.xlsx"]
     elif files and step in ("double", "maybe", "to_target"):
-        parts = ["suggest", *as_arguments(given), "--count", "100", "--out", "round1.xlsx"]
+        # Without unlabelled rows there is nothing to choose from, so the user has to bring some.
+        more = [] if _has_blank_rows(found) else ["--data", NEW_TEXTS]
+        parts = ["suggest", *as_arguments(given), *more, "--count", "100", "--out", "round1.xlsx"]
     elif found.record.methods[chosen.method].options.estimator:
         return None
     return from_system(shlex.join(["toolkit", *map(without_home, parts)]))

@@ -67,7 +67,10 @@ def inputs_of(run: RunFolder) -> Inputs:
         )
 
     first, apart = folds[0].split, bool(record.recipe.test or not record.recipe.data)
-    rows = pd.concat([first.pool, first.validation, *[first.test] * (not apart)], ignore_index=True)
+    parts = [first.pool, first.validation, *[first.test] * (not apart)]
+    if (run.folder / "split" / "unused.csv").exists():
+        parts.append(run.table("split/unused", *_ROW))
+    rows = pd.concat(parts, ignore_index=True)
     text_column, label_column = (_found(record, role) for role in ("text", "label"))
     kind = record.label_type or ("str" if record.multilabel else type_of(rows["label"]))
     labelled = Labelled(

@@ -15,7 +15,7 @@ from toolkit.methods.protocol import Fitted, Method, Unavailable
 from toolkit.options import Recipe
 from toolkit.runtime.classifier import GRAPH
 from toolkit.shipping.card import model_card
-from toolkit.shipping.record import CARD, RECORD, ClassifierRecord
+from toolkit.shipping.record import CARD, RECORD, ClassifierRecord, read_record
 from toolkit.shipping.trials import Trial, calibrate, fold_trials, measure, outcomes
 from toolkit.storage import (
     claim_folder,
@@ -68,6 +68,8 @@ def train_into(
             raise InputError(f"{folder} holds another model. Delete it, or choose another --out.")
         if (folder / RECORD).exists():
             progress.say(f"{folder} holds this model already.")
+            if (saved := read_record(folder)).lang != recipe.lang:
+                _describe(folder, saved.model_copy(update={"lang": recipe.lang}))
             return
         for stored in (notes := [*method.notes, *notes]):
             progress.warn(english.note(stored))
@@ -104,8 +106,12 @@ def train_into(
             versions={name: version(name) for name in ("toolkit", "torch", "transformers")},
             files={path.relative_to(folder).as_posix(): digest_files(path) for path in files},
         )
-        write_text(folder / CARD, model_card(record))
-        write_json(folder / RECORD, record.model_dump())
+        _describe(folder, record)
+
+
+def _describe(folder: Path, record: ClassifierRecord) -> None:
+    write_text(folder / CARD, model_card(record))
+    write_json(folder / RECORD, record.model_dump())
 
 
 def _files_in(folder: Path) -> list[Path]:

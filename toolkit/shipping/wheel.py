@@ -52,7 +52,7 @@ def export_wheel(model: Model, out: Path, name: str | None) -> Path:
         needs += ["onnxruntime>=1.20", library]
 
     # Another model gets another version, or pip would keep the one that is installed.
-    version = f"1+{digest(record.files, record.temperature)[:8]}m"
+    version = f"1+{digest(record.files, settings)[:8]}m"
     card = (model.folder / CARD).read_bytes() if (model.folder / CARD).exists() else b""
     header = [f"Name: {name}", f"Version: {version}", "Requires-Python: >=3.10"]
     header += [

@@ -29,6 +29,7 @@ from toolkit.sweep.worker import Job
 from toolkit.words import Note, english, note
 
 _SECONDS_BETWEEN_REPORTS = 30
+_ROW = ["text", "label"]
 _OF_THE_DATA = ("test_unit", "text_column", "label_column", "label_type")
 _PACKAGES = ("toolkit", "torch", "fastai", "transformers", "sentencepiece", "scikit-learn")
 
@@ -157,6 +158,7 @@ def _described(inputs: Inputs) -> dict[str, Any]:
         "multilabel": multilabel,
         "equal_priors": inputs.folds[0].draws.equal_priors,
         **{name: getattr(inputs.labelled, name) for name in _OF_THE_DATA},
+        "labels": len(inputs.labelled.rows),
         "rows": {name: len(rows) for name, rows in parts.items()},
         "classes": {
             label: {part: int(count.get(label, 0)) for part, count in counts.items()}
@@ -177,8 +179,20 @@ def _save_split(inputs: Inputs, run: RunFolder, source: str) -> None:
     ]
     if any(map(len, more)):
         run.save_table("split/unlabeled", pd.concat(more))
+    if len(unused := _left_out(inputs)):
+        run.save_table("split/unused", unused)
     if "place" in inputs.tested:
         run.save_table("split/places", inputs.tested[["text", "label", "place"]])
+
+
+def _left_out(inputs: Inputs) -> pd.DataFrame:
+    """The labelled rows that are in no part of the first fold. A shipped model learns from them."""
+    split, labelled = inputs.split, inputs.labelled
+    used = pd.concat([split.pool, split.validation, *[split.test] * (labelled.test is None)])
+    if len(used) == len(labelled.rows):
+        return used[:0]
+    spare = labelled.rows[_ROW].value_counts().sub(used[_ROW].value_counts(), fill_value=0)
+    return spare.index.repeat(spare.clip(lower=0).astype(int)).to_frame(index=False)
 
 
 def _announce(record: RunRecord, inputs: Inputs, run: RunFolder, waiting: int) -> None:

@@ -38,6 +38,7 @@ class RunRecord(BaseModel):
     text_column: list[str] | None = None  # these three as they were found in the data
     label_column: list[str] | None = None
     label_type: str | None = None
+    labels: int | None = None  # the labelled rows of the data, whether or not a cell can use them
     rows: dict[str, int]  # by part
     classes: dict[str, dict[str, int]]  # rows by class and part
     methods: dict[str, MethodRecord]
