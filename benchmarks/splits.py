@@ -24,7 +24,7 @@ def main(data: Path) -> None:
         "stylekqc, test.csv": {"data": requests, "test": read(data, "stylekqc", "test")},
         "terms, random": {"data": terms},
         "terms, by revision": {"data": terms, "time_column": "revision"},
-        "350 headlines, random": {"data": few},
+        "350 headlines, random": {"data": few, "folds": 1},
         "350 headlines, 5 folds": {"data": few, "folds": 5},
     }
     scores = {}

@@ -21,7 +21,8 @@ from toolkit.runtime.decisions import confidence_of, probabilities_of
 from toolkit.words import english
 
 FOLDS = 10
-LIKELY_WRONG = 0.75  # a doubt from which a row is counted, and left out of the second pass
+# A row is marked, and left out of the second pass, if another answer is so many times as likely.
+LIKELY_WRONG = 7
 INSEPARABLE, _FEWEST_ROWS = 0.35, 10  # the share of two classes' rows that prefer the other one
 
 
@@ -39,7 +40,10 @@ def audit_rows(project: Project, sources: Sequence[Any], out: str | None) -> Lab
         raise InputError("The data has only one class. Add another, or check --label-column.")
     labels, rows = classes.numbered(known["label"]), known["row"].to_numpy()
     marks = labels > 0 if classes.multilabel else labels[:, None] == np.arange(len(classes))
-    folds, trusted = (FOLDS * mixed(rows.astype(np.uint64), 3)).astype(int), None
+    folds, trusted = (
+        (FOLDS * mixed(rows.astype(np.uint64), 3)).astype(int),
+        np.ones(len(rows), bool),
+    )
     passes = []
     for _ in range(2):
         scores = out_of_fold(project.features, rows, labels, len(classes), folds, trusted)
@@ -47,10 +51,10 @@ def audit_rows(project: Project, sources: Sequence[Any], out: str | None) -> Lab
         logits = scores / fit_temperature(scores, labels)
         shares = probabilities_of(logits, classes.multilabel)
         if classes.multilabel:
-            doubt = np.where(marks, 1 - shares, shares).max(1)
-        else:  # a half where another class is exactly as likely as the label
-            doubt = (1 + np.where(marks, 0, shares).max(1) - shares[marks]) / 2
-        trusted = doubt < LIKELY_WRONG
+            rival = doubt = np.where(marks, 1 - shares, shares).max(1)
+        else:
+            rival, doubt = np.where(marks, 0, shares).max(1), 1 - shares[marks]
+        trusted = rival < LIKELY_WRONG * (1 - doubt)
 
     conflict = (known.groupby("key")["label"].transform("nunique") > 1).to_numpy()
     order = np.argsort(-doubt, kind="stable")
@@ -58,7 +62,7 @@ def audit_rows(project: Project, sources: Sequence[Any], out: str | None) -> Lab
     frame[GUESS] = classes.predicted(logits)[order]
     frame[CONFIDENCE] = confidence_of(logits, classes.multilabel)[order].round(2)
     frame[DOUBT] = doubt[order].round(3)
-    problems = np.where(doubt >= LIKELY_WRONG, "likely wrong", "")
+    problems = np.where(trusted, "", "likely wrong")
     frame[PROBLEM] = np.where(conflict, "a copy has another label", problems)[order]
     if not known["scorable"].all():  # or the corrected sheet would be scored on its hardest rows
         frame[SELECTION] = np.where(known["scorable"], "random", CHOSEN)[order]
@@ -72,7 +76,7 @@ def audit_rows(project: Project, sources: Sequence[Any], out: str | None) -> Lab
         write_sheet(frame, out, project, columns, known["text"].iloc[order].tolist())
 
     pairs = _inseparable(passes[0], marks, classes.names)
-    lines = [f"Of {len(known):,} labels, {(doubt >= LIKELY_WRONG).sum():,} are likely to be wrong."]
+    lines = [f"Of {len(known):,} labels, {(~trusted).sum():,} are likely to be wrong."]
     if conflict.any():
         texts = [repr(plain(text, 40)) for text in known[conflict].drop_duplicates("key")["text"]]
         lines.append(f"Texts with conflicting labels: {english.listing(texts)}.")
