@@ -28,7 +28,9 @@ PROGRAM = [sys.executable, "-m", "toolkit"]
 
 def test_killed_and_stopped_runs_resume_to_the_unbroken_ones_predictions(terms, tiny_lm, command):
     terms.to_csv("rows.csv", index=False)
-    line = f"recipe quick --data rows.csv --lm {tiny_lm} --sizes 5,10,20 --epochs 12 --out"
+    line = (
+        f"recipe quick --data rows.csv --lm {tiny_lm} --sizes 5,10,20 --epochs 12 --folds 1 --out"
+    )
     stops = [(signal.SIGKILL, 3, -9), (signal.SIGINT, 5, 130), (signal.SIGTERM, 10, 143)]
     for stop, cells, code in stops:
         with subprocess.Popen(
@@ -117,7 +119,15 @@ def test_a_finished_sweep_loads_no_model_unless_its_weights_changed(sweep, terms
     lm.mkdir()
     for path in tiny_lm.glob("[!.]*"):
         (lm / path.name).write_bytes(path.read_bytes())
-    options = {"data": "rows.csv", "lm": "lm", "sizes": "5", "seeds": 1, "epochs": 20, "out": "run"}
+    options = {
+        "data": "rows.csv",
+        "lm": "lm",
+        "sizes": "5",
+        "seeds": 1,
+        "epochs": 20,
+        "out": "run",
+        "folds": 1,
+    }
     run = toolkit.run_recipe("quick", **options)
     written = run.report.stat().st_mtime_ns
     flags = [part for name, value in options.items() for part in (f"--{name}", str(value))]
@@ -207,7 +217,7 @@ def test_oversized_input_is_refused_under_a_cap(make):
     assert done.returncode == 2 and message in done.stderr
 
 
-def test_korean_names_work_in_an_ascii_locale(terms):
+def test_korean_names_work_in_an_ascii_locale(terms, tiny_lm):
     Path("내 실험").mkdir()
     terms.set_axis(["용어", "갈래"], axis=1).assign(x=1).to_csv("내 실험/자료.csv", index=False)
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -220,6 +230,8 @@ def test_korean_names_work_in_an_ascii_locale(terms):
             *data,
             "--method",
             "ulmfit",
+            "--lm",
+            str(tiny_lm),
             "--size",
             "4",
             "--epochs",

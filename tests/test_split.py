@@ -81,9 +81,10 @@ def test_near_copies_share_a_side_and_a_fold(change):
     rows = gibberish(300, length=20)
     copies = rows.assign(text=rows["text"].map(change.format))
     labelled = Labelled(pd.concat([rows, copies], ignore_index=True))
-    for split in [make_split(labelled), *make_splits(labelled, 3)]:
-        assert np.isin(split.test.index % 300, split.pool.index % 300).mean() < 0.02
-    assert "near-copy" in english.note(split.notes[0])
+    for splits in ([make_split(labelled)], make_splits(labelled, 3)):
+        assert "near-copy" in english.note(splits[0].notes[0])
+        for split in splits:
+            assert np.isin(split.test.index % 300, split.pool.index % 300).mean() < 0.02
 
 
 def test_a_chain_of_similar_texts_does_not_swallow_the_pool():
