@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from toolkit.declaration import MODELS, REPORT, TRAINING, Option, checked, takes
 from toolkit.errors import InputError
 from toolkit.methods import BEST, METHODS, spec_of
-from toolkit.options import Fitting, Predicting, Pretraining, Recipe, Reporting, listed
+from toolkit.options import (
+    LABELLING_OPTIONS,
+    Fitting,
+    Predicting,
+    Pretraining,
+    Recipe,
+    Reporting,
+    listed,
+)
 from toolkit.system import from_system
 
 if TYPE_CHECKING:
@@ -26,23 +34,13 @@ if TYPE_CHECKING:
 _RECIPES = "ulmfit, quick, active, ablation, zoo, imbalance or a TOML file."
 _MODEL = Option("MODEL", "A folder that `toolkit train` has written.", argument=True)
 RecipeName = Annotated[str | Path, Option("RECIPE", _RECIPES, argument=True)]
-_READING = (
-    "text_column",
-    "label_column",
-    "group_column",
-    "labels",
-    "label_separator",
-    "placeholders",
-    "lm",
-    "device",
-)
 _DATA = Option("FILE...", "The rows, with labels on some or all.", path="table")
 Data = Annotated["Source", _DATA]
 RunFolder = Annotated[str | Path | None, Option("DIR", "The run folder. Default: under runs/.")]
 ModelFolder = Annotated[str | Path, Option("DIR", "The model's folder.")]
 
 
-@takes(Fitting, *_READING)
+@takes(Fitting, *LABELLING_OPTIONS, "device")
 def suggest(
     data: Data,
     out: Annotated[
@@ -64,7 +62,7 @@ def suggest(
     return suggest_rows(project, sources, count, str(out) if out else None)
 
 
-@takes(Fitting, *_READING)
+@takes(Fitting, *LABELLING_OPTIONS, "device")
 def audit(
     data: Data,
     out: Annotated[str | Path | None, Option("FILE", "An .xlsx or .csv sheet to correct.")] = None,

@@ -57,6 +57,16 @@ Weights = Annotated[Text, BeforeValidator(_expand_home)]
 Sizes = Annotated[list[Size], BeforeValidator(lambda sizes: parse_sizes(",".join(listed(sizes))))]
 DrawKind = Literal["balanced", "proportional", "active"]
 Device = Literal["auto", "cpu", "cuda"]
+# What `suggest` and `audit` share with a recipe, and so what a report passes on to them.
+LABELLING_OPTIONS = (
+    "text_column",
+    "label_column",
+    "group_column",
+    "labels",
+    "label_separator",
+    "placeholders",
+    "lm",
+)
 _DEVICE = option("auto", "auto|cpu|cuda", "Where the models run.", HARDWARE)
 
 

@@ -6,22 +6,13 @@ from collections.abc import Sequence
 from toolkit.analysis.advice import advise
 from toolkit.analysis.automation import Automation
 from toolkit.analysis.findings import Findings
+from toolkit.options import LABELLING_OPTIONS
 from toolkit.report import numbers
 from toolkit.report.command import as_arguments, without_home
 from toolkit.system import from_system
 from toolkit.words import Words
 
 NEW_TEXTS = "YOUR_UNLABELLED_TEXTS.csv"
-_READING = {
-    "data",
-    "text_column",
-    "label_column",
-    "group_column",
-    "labels",
-    "label_separator",
-    "placeholders",
-    "lm",
-}
 
 
 def opening(found: Findings, say: Words) -> list[str]:
@@ -81,7 +72,7 @@ def next_command(found: Findings) -> str | None:
         return None
     step, given = (
         advise(found, chosen.method).step,
-        recipe.model_dump(include=_READING, exclude_defaults=True),
+        recipe.model_dump(include={"data", *LABELLING_OPTIONS}, exclude_defaults=True),
     )
     files = recipe.data and "DataFrame" not in recipe.data
     parts = ["train", "--from", str(found.run.folder), "--out", "model"]
