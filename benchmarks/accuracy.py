@@ -19,7 +19,8 @@ _OURS = ["tfidf", "ulmfit", "ulmfit-plus"]
 SETTINGS: dict[str, dict[str, Any]] = {
     "small": {"methods": _OURS, "sizes": "20"},
     "pool": {"methods": _OURS, "sizes": "30,100"},
-    "chosen": {"methods": ["ulmfit-plus"], "sizes": "30,100", "draws": "active"},
+    "random": {"methods": ["ulmfit-plus"], "sizes": "30,40,100", "draws": "proportional"},
+    "chosen": {"methods": ["ulmfit-plus"], "sizes": "30,40,100", "draws": "active"},
     "baseline": {"methods": ["tfidf", "baseline"], "sizes": "300", "baseline": STAND_IN},
     "read": {"methods": ["ulmfit"], "sizes": "100,300", "lm": STAND_IN},
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 # Before anything imports the hub's client: no test may reach the network.
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["HF_HUB_DISABLE_IMPLICIT_TOKEN"] = "1"
+os.environ["OMP_NUM_THREADS"] = "1"  # so that a sweep stays in this process, with its patches
 os.environ["no_proxy"] = "127.0.0.1"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 

@@ -14,7 +14,7 @@ from toolkit.training.dry_run import DryRun
 
 
 def test_the_plan_audits_the_data_matches_the_run_and_writes_nothing(
-    terms, tiny_lm, tiny_bert, sweep
+    terms, tiny_lm, tiny_bert, sweep, brief_training
 ):
     extra = pd.DataFrame(
         {
@@ -26,7 +26,7 @@ def test_the_plan_audits_the_data_matches_the_run_and_writes_nothing(
         "data": pd.concat([terms, extra]),
         "test": terms[5::9],
         "sizes": "5,all",
-        "epochs": 25,
+        "epochs": 2,
     }
     plan = toolkit.plan(**inputs, lm=tiny_lm, baseline=tiny_bert)
     assert not [path for path in Path().rglob("*") if path.is_file()]

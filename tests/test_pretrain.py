@@ -5,8 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tokenizers
 import torch
+from safetensors.numpy import save_file
+from tokenizers.models import WordLevel
 
+import toolkit
 from toolkit import InputError, pretrain
 from toolkit.encoders.sentences import SentenceEncoder
 from toolkit.training import checkpoint
@@ -115,7 +119,30 @@ def test_the_student_learns_what_its_teacher_finds_alike(corpus, tiny_bert, term
         return np.corrcoef(similarities(student), similarities(teacher))[0, 1]
 
     teacher = SentenceEncoder(str(tiny_bert)).vectors(texts, fp32)
-    assert agreement("taught", teacher=tiny_bert) > agreement("alone") + 0.1
+    alone = agreement("alone")
+    assert agreement("taught", teacher=tiny_bert) > alone + 0.1
+    assert agreement("started", teacher=tiny_bert, distil="pieces") > alone + 0.05
+
+
+def test_a_static_teacher_brings_its_neighbours_into_a_kept_tokenizers_table(corpus, tiny_lm):
+    old = LanguageModel.load(tiny_lm)
+    names = ["[UNK]", *{piece.lstrip("▁"): 0 for piece in old.tokenizer.pieces()}]
+    vectors = np.random.default_rng(0).normal(size=(len(names), 8)).astype(np.float32)
+    vectors[[names.index("일자"), names.index("금액")]] = 10
+    Path("static").mkdir()
+    Path("static/config.json").write_text('{"model_type": "model2vec"}')
+    save_file({"embeddings": vectors}, "static/model.safetensors")
+    words = WordLevel({name: number for number, name in enumerate(names)}, "[UNK]")
+    tokenizers.Tokenizer(words).save("static/tokenizer.json")
+
+    options = {"tokens": 1, "tokenizer": "kept", "teacher": "static", "distil": "pieces"}
+    pretrain(corpus, "taught", lm=tiny_lm, **options)
+    new = LanguageModel.load(Path("taught"))
+    pair = [old.tokenizer.pieces().index(piece) for piece in ("일자", "금액")]
+    before, after = (torch.cosine_similarity(*m.table[pair], dim=0) for m in (old, new))
+    assert new.tokenizer.serialized == old.tokenizer.serialized and before < 0.9 < after
+    with pytest.raises(toolkit.InputError, match="Name one with --lm"):
+        pretrain(corpus, "nothing", **options)
 
 
 def test_training_goes_on_from_a_model_under_a_new_tokenizer(corpus, tiny_lm):

@@ -27,6 +27,7 @@ def test_every_neural_method_trains_and_predicts(neural_method, precision, terms
         return train(model, *mode, **named)
 
     monkeypatch.setattr(PreTrainedModel, "train", without_kernels)
+    monkeypatch.setattr("toolkit.zoo.bilstm.WIDTH", 16)
     examples = Examples(rows["text"].tolist(), rows["label"].factorize()[0])
     with simulated_card(bf16=precision == "bf16") as card:
         chosen = select_runtime()

@@ -9,6 +9,7 @@ import pytest
 from run_folders import predictions, table
 from sklearn.metrics import accuracy_score, f1_score
 
+import toolkit
 from toolkit import InputError, Run, write_report
 from toolkit.cache import cache_folder
 from toolkit.data.draws import Draws
@@ -19,6 +20,7 @@ from toolkit.sweep import inputs, worker
 from toolkit.sweep.graph import Executor, Task, run_tasks
 from toolkit.training.runtime import select_runtime
 from toolkit.ulmfit import own_backbone
+from toolkit.ulmfit.classifier import TextClassifier
 
 CORE = ["tfidf", "ulmfit-paper", "ulmfit", "ulmfit-plus", "baseline"]
 
@@ -47,8 +49,10 @@ def stage_two_texts(monkeypatch):
     return calls
 
 
-def test_the_run_folder_keeps_its_contract(sweep, cells_run):
-    run = sweep(sizes="5,all", seeds=2, methods="baseline,ulmfit,tfidf", out="내 실험/run 1")
+def test_the_run_folder_keeps_its_contract(sweep, cells_run, brief_training):
+    run = sweep(
+        sizes="5,all", seeds=2, methods="baseline,ulmfit,tfidf", epochs=3, out="내 실험/run 1"
+    )
     assert cells_run == [
         f"{method}-{size}-{seed}"
         for seed in (0, 1)
@@ -115,6 +119,7 @@ def test_a_texts_scores_do_not_depend_on_its_neighbours(name, terms, tiny_bert):
     )
     method.prepare()
     classifier = method.fit(Examples(texts[::9], np.arange(20) % 3), seed=0)
+    texts[::-8] = [" ".join(texts[: 20 + 5 * number]) for number in range(23)]  # several chunks
     # A row's place in a matrix can change its last bit. Another batch shape changes far more.
     among, apart = classifier.scores(texts)[::-17], classifier.scores(texts[::-17])
     np.testing.assert_allclose(among, apart, rtol=0, atol=1e-6)
@@ -290,3 +295,30 @@ def test_max_tokens_bounds_what_training_reads_and_names_another_curve(sweep, te
     assert [task.tokens.lengths.max() for task in seen] == [10, 10]
     with pytest.raises(InputError, match="max_tokens"):
         sweep(**options)
+
+
+def test_long_texts_train_in_windows_and_the_report_says_so(sweep, terms, monkeypatch):
+    widths, forward = [], TextClassifier.forward
+
+    def measuring(model, ids, lengths):
+        widths.append((model.training, int(lengths.max())))
+        return forward(model, ids, lengths)
+
+    monkeypatch.setattr(TextClassifier, "forward", measuring)
+    Path("r.toml").write_text(
+        'variants.few = {method = "ulmfit", settings.stage_3.mean_tokens = 9}'
+    )
+    long = terms.assign(text=(terms["text"] + " ") * 9)
+    run = sweep(recipe="r.toml", methods="few", data=long, sizes="10")
+    assert {width for training, width in widths if training} == {9}
+    assert max(width for training, width in widths if not training) > 18
+    assert "at most 9 tokens of a text at a time, and 100.0% of" in run.report.read_text("utf-8")
+    assert "tokens of a text" not in sweep(sizes="10", out="short").report.read_text("utf-8")
+
+
+def test_a_cell_that_extends_a_network_can_fail_without_the_networks_own(sweep, monkeypatch):
+    monkeypatch.setattr("toolkit.methods.ulmfit_plus.SelfTraining", lambda *_, **__: 1 / 0)
+    with pytest.raises(toolkit.CellsFailed, match="1 of 2 cells"):
+        sweep(methods="ulmfit,ulmfit-plus", sizes="10")
+    assert toolkit.Run("run").results["method"].tolist() == ["ulmfit"]
+    assert "in extend" in Path("run/failures/ulmfit-plus-10-0.json").read_text("utf-8")

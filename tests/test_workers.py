@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,6 +22,7 @@ from toolkit.methods import baseline
 from toolkit.methods.identity import Identity
 from toolkit.sweep import cluster, processes, worker
 from toolkit.sweep.folder import Cell
+from toolkit.sweep.graph import Executor, Task, run_tasks
 from toolkit.sweep.inputs import load_inputs
 from toolkit.sweep.recipe import load_recipe
 from toolkit.training.runtime import Runtime
@@ -115,6 +117,43 @@ def test_processes_give_the_same_predictions_and_open_no_port(sweep, one_thread,
     assert ports == [[]]
     assert set(together.results["worker"]) == {"local-0", "local-1"}
     assert predictions(together) == predictions(sweep(**ALL))
+    # Each network was trained once, and stage 2 was found in the cache.
+    cells = together.results.set_index(["method", "size"])
+    assert cells["worker"]["ulmfit"].equals(cells["worker"]["ulmfit-plus"])
+    assert len(list(Path("cache/toolkit/stage2").iterdir())) == 1
+
+
+@pytest.mark.parametrize(
+    ("cores", "gigabytes", "networks", "weights", "jobs"),
+    [
+        (2, 16, 12, 0, 2),
+        (2, 16, 3, 0, 1),
+        (2, 8, 12, 10**9, 1),
+        (16, 64, 12, 0, 5),
+        (16, 16, 24, 10**9, 2),
+    ],
+)
+def test_a_cpu_runs_as_many_cells_as_pay_and_fit(
+    cores, gigabytes, networks, weights, jobs, monkeypatch
+):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: cores)
+    monkeypatch.setattr(processes, "total_memory", lambda: gigabytes * 2**30)
+    assert processes.jobs_on_cpu(networks, weights) == jobs
+
+
+def test_a_long_task_has_the_cores_to_itself():
+    class Threads(Executor):
+        slots, shares_cores, submit = 2, True, ThreadPoolExecutor(2).submit
+
+    def work(name):
+        events.append(name)
+        time.sleep(0.02)
+        events.append(name)
+        return threading.current_thread() is threading.main_thread()
+
+    events, tasks = [], [Task(work, (name,), long=name == "long") for name in ("a", "long", "b")]
+    assert [here for _, here in run_tasks(Threads(), tasks)].count(True) == 1
+    assert events == ["a", "a", "long", "long", "b", "b"]
 
 
 def test_a_worker_with_other_settings_is_refused():

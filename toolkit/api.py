@@ -151,16 +151,17 @@ def compare(
     )
     if any(isinstance(file, str) and not file for _, file in pairs) or not (pairs or opened[1:]):
         raise InputError("Name two runs or more, or add predictions with --add NAME=FILE.")
-    lines = []
+    lines, findings = [], []
     for run in opened:
-        if not run.read(**options).findings.curves:
+        if not run.finished_cells():
             raise InputError(f"{run.folder} has no finished cell. Run its recipe first.")
         for name, file in pairs:
             lines += add_predictions(run, from_system(name), as_source(file))
         if pairs:
             run.refresh_reports()
-            lines += [*run.read(**options).savings(), f"Report: {run.report}"]
-    found = compare_runs([run.read(**options).findings for run in opened])
+        findings.append((said := run.read(**options)).findings)
+        lines += [*said.savings(), f"Report: {run.report}"] if pairs else []
+    found = compare_runs(findings)
     return replace(found, text="\n".join([*lines, *[found.text] * (len(opened) > 1)]))
 
 

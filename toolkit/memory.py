@@ -1,11 +1,21 @@
-"""Giving back what a finished training held, which the next work may need."""
+"""How much memory there is, and giving back what a finished training held."""
 
 import ctypes
 import gc
 import platform
 import sys
+from pathlib import Path
+
+import psutil
 
 _GLIBC = platform.libc_ver()[0] == "glibc"
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def total_memory() -> int:
+    """In bytes. psutil knows the machine's, and a container may allow less."""
+    limits = (path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists())
+    return min([psutil.virtual_memory().total, *(int(one) for one in limits if one.isdigit())])
 
 
 def free_memory() -> None:

@@ -208,7 +208,7 @@ class Recipe(Reporting, Fitting):
     jobs: int | None = option(
         None,
         "N",
-        "Cells at once. Default: 1 on a CPU, up to 4 on each GPU.",
+        "Cells at once. Default: up to one a CPU core, or 4 on each GPU.",
         HARDWARE,
         ge=1,
         le=256,
@@ -250,8 +250,14 @@ class Pretraining(Options):
     lm: Weights | None = option(
         None, "DIR", "An earlier model to continue training.", MODELS, "model"
     )
-    teacher: Weights | None = option(
-        None, "ID|DIR", "A sentence encoder to distil.", TRAINING, "model"
+    tokenizer: Literal["new", "kept"] = option(
+        "new", "new|kept", "Learn a tokenizer, or keep that of --lm.", MODELS
+    )
+    teacher: Annotated[list[Weights], _AS_LIST] | None = option(
+        None, "ID|DIR...", "A sentence encoder to distil. Repeat it for several.", TRAINING, "model"
+    )
+    distil: Literal["pieces", "spans"] = option(
+        "spans", "pieces|spans", "Learn the teacher's pieces alone, or spans of text too.", TRAINING
     )
     batch_size: int = option(64, "N", "Windows of 64 tokens in a step.", TRAINING, ge=1, le=65_536)
     spelling: float = option(

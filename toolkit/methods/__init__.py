@@ -50,7 +50,6 @@ _SPECS = [
     Spec("baseline", "", 1, (200, 500), ("baseline", *OUR_LOOP), exports=_BOTH),
 ]
 METHODS = {spec.name: spec for spec in _SPECS}
-EXTENDED = {spec.extends for spec in _SPECS} - {None}
 BEST = "ulmfit-plus"  # in docs/benchmarks.md
 ESTIMATOR = Spec("estimator", "", torch=False)  # the user's own, which only a variant can be
 NO_WEIGHTS = "no pretrained weights"

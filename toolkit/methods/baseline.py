@@ -12,7 +12,7 @@ from toolkit.encoders.tokenizer import check_legible
 from toolkit.errors import InputError
 from toolkit.memory import free_memory
 from toolkit.methods import Spec
-from toolkit.methods.neural import NeuralScorer, metadata_of, sampling_notes, task_of
+from toolkit.methods.neural import NeuralScorer, metadata_of, reading_of, sampling_notes, task_of
 from toolkit.methods.protocol import (
     Device,
     Examples,
@@ -95,11 +95,12 @@ class Baseline(Method):
         )
         if sum(weight.nbytes for weight in model.parameters()) > _BYTES_WORTH_FREEING:
             free_memory()  # before the pretrained weights are read again
+        reading = reading_of(task, tokenizer.longest, self.setup.max_tokens)
         return Fitted(
             NeuralScorer(model, tokenizer, self.setup.runtime, remember=True),
             lambda folder, classes: self.encoder.save(model, folder, classes),
             metadata_of(model, trained.steps) | {"weights_moved": distance(pretrained(), model)},
-            lambda _: {"rates": {"fine_tuning": trained.rates}},
+            lambda _: {"rates": {"fine_tuning": trained.rates}} | reading,
         )
 
 

@@ -6,14 +6,14 @@ from pathlib import Path
 import torch
 
 from toolkit.methods import Spec
-from toolkit.methods.neural import NeuralScorer, metadata_of, task_of
+from toolkit.methods.neural import NeuralScorer, metadata_of, reading_of, task_of
 from toolkit.methods.protocol import Device, Examples, Fitted, Method, Outline, Setup, Weights
 from toolkit.runtime.classifier import Scorer
 from toolkit.storage import write_bytes
 from toolkit.training.runtime import select_runtime
 from toolkit.training.tokens import Tokenizing
 from toolkit.ulmfit.tokenizer import Tokenizer
-from toolkit.zoo.bilstm import BiLstm, Settings
+from toolkit.zoo.bilstm import LONGEST, BiLstm, Settings
 
 MOST_PIECES, WIDTH = 8000, 128
 
@@ -61,7 +61,8 @@ class Recurrent(Method):
             save_tokenizer(folder)
 
         scorer = NeuralScorer(network, tokenizer, self.setup.runtime)
-        return Fitted(scorer, save, metadata_of(network, trained.steps))
+        reading = reading_of(task, LONGEST, self.setup.max_tokens)
+        return Fitted(scorer, save, metadata_of(network, trained.steps), lambda _: reading)
 
 
 create = Recurrent

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 from torch import nn
 
@@ -64,6 +65,13 @@ class NeuralScorer:
             runtime=self.runtime,
             longest=tokenizer.longest,
         )
+
+
+def reading_of(task: SupervisedTask, longest: int | None, *limits: int | None) -> dict[str, Any]:
+    """For the report. Prediction reads the `longest` text, and training keeps to the limits too."""
+    limit = min(filter(None, [longest, *limits]))
+    cut = float((task.tokens.lengths >= limit).mean())
+    return {"reading": {"training": limit, "cut": cut, "prediction": longest}}
 
 
 def metadata_of(network: nn.Module, steps: int, n_unlabeled: int = 0) -> dict[str, float]:

@@ -77,7 +77,8 @@ class Fitted:
     save: Callable[[Path, Classes], None]  # the files that the method's `load` reads; no pickle
     # For results.csv: `steps`, `n_unlabeled`, `model_bytes`, and perhaps `weights_moved`.
     metadata: dict[str, float]
-    # For the report: `rates` by stage, and the `perplexity` of these texts around stage 2.
+    # For the report: `rates` by stage, the limits of its `reading`, and the `perplexity` of these
+    # texts around stage 2.
     details: Callable[[Sequence[str]], dict[str, Any]] = field(default=lambda _: {})
 
     def scores(self, texts: Sequence[str]) -> Scores:

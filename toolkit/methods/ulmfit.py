@@ -11,7 +11,7 @@ from toolkit.cache import cache_entry
 from toolkit.encoders.folder import true_name
 from toolkit.errors import InputError
 from toolkit.methods import Spec
-from toolkit.methods.neural import NeuralScorer, metadata_of, sampling_notes, task_of
+from toolkit.methods.neural import NeuralScorer, metadata_of, reading_of, sampling_notes, task_of
 from toolkit.methods.protocol import Device, Examples, Fitted, Method, Outline, Setup, Weights
 from toolkit.methods.settings import configured
 from toolkit.runtime.classifier import Scorer
@@ -71,7 +71,8 @@ class Ulmfit(Method):
             self.general.parameters_by_part(classes, self.settings),
             self.general.tokenizer,
         )
-        return Outline(parts, tokenizer, tokenizer.longest or LONGEST_IN_TRAINING)
+        window = self.settings.stage_3.window(tokenizer.encode(self.setup.sample or [""]).lengths)
+        return Outline(parts, tokenizer, window or tokenizer.longest or LONGEST_IN_TRAINING)
 
     def fit(self, examples: Examples, seed: int) -> Fitted:
         runtime, stages = self.setup.runtime, self.settings
@@ -79,12 +80,16 @@ class Ulmfit(Method):
         steps = self.steps(len(examples.texts), examples.classes)
         task = task_of(examples, adapted.tokenizer, steps, self.setup, seed)
         network, trained, moved = adapted.fine_tune(task, stages)
+        window = stages.stage_3.window(task.tokens.lengths)
+        reading = reading_of(
+            task, adapted.tokenizer.longest, LONGEST_IN_TRAINING, window, self.setup.max_tokens
+        )
 
         def details(held_out: Sequence[str]) -> dict[str, Any]:
             if not adapted.metadata["rates"]:
-                return {"rates": {"stage_3": trained.rates}}
+                return reading | {"rates": {"stage_3": trained.rates}}
             sample = tuple(text[:_PERPLEXITY_CHARACTERS] for text in held_out[:_PERPLEXITY_TEXTS])
-            return {
+            return reading | {
                 "rates": {"stage_2": adapted.metadata["rates"], "stage_3": trained.rates},
                 "perplexity": self._perplexities(adapted, sample),
             }

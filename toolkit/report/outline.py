@@ -146,6 +146,7 @@ def _basis(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
         [
             say.split(),
             words(f"basis.unlabeled_{source if source in ('pool', 'none') else 'file'}"),
+            *say.reading(),
             *say.notes(),
             f"{'; '.join(hardware)}. {versions}.",
         ]

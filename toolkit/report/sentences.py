@@ -53,6 +53,15 @@ class Sentences:
             lines.append(self.words("basis.short_classes", size=largest, labels=short))
         return lines
 
+    def reading(self) -> list[str]:
+        """How much of a text each network read, for those that did not read all of it."""
+        lines = []
+        for method in self.findings.methods.values():
+            if (limits := method.details.get("reading")) and limits["cut"]:
+                key = "basis.read_head" if limits["prediction"] else "basis.read_all"
+                lines.append(self.words(key, model=method.model, **limits))
+        return lines
+
     def answer(self) -> list[str]:
         """The report's first lines."""
         return [*opening(self.findings, self.words), *self.savings()]

@@ -14,11 +14,10 @@ from toolkit.declaration import checked
 from toolkit.errors import InputError
 from toolkit.options import Recipe
 from toolkit.runtime.text import composed
-from toolkit.sweep.folder import RunFolder
+from toolkit.sweep.folder import ROW, RunFolder
 from toolkit.sweep.inputs import Fold, Inputs
 from toolkit.sweep.record import RunRecord
 
-_ROW = ["text", "label"]
 _OF_SWEEPS = ("sizes_skipped", "few_rows")
 
 
@@ -55,7 +54,7 @@ def inputs_of(run: RunFolder) -> Inputs:
         return rows[rows["fold"] == str(fold)][list(columns)] if count > 1 else rows
 
     for number in range(count):
-        pool, validation, test = (part(name, number, *_ROW) for name in record.rows)
+        pool, validation, test = (part(name, number, *ROW) for name in record.rows)
         split = Split(pool, validation, test, Classes.of(pool["label"], record.multilabel), [], [])
         texts = composed(pool["text"]) if source == "pool" else None
         if (run.folder / "split" / "unlabeled.csv").exists():
@@ -69,7 +68,7 @@ def inputs_of(run: RunFolder) -> Inputs:
     first, apart = folds[0].split, bool(record.recipe.test or not record.recipe.data)
     parts = [first.pool, first.validation, *[first.test] * (not apart)]
     if (run.folder / "split" / "unused.csv").exists():
-        parts.append(run.table("split/unused", *_ROW))
+        parts.append(run.table("split/unused", *ROW))
     rows = pd.concat(parts, ignore_index=True)
     text_column, label_column = (_found(record, role) for role in ("text", "label"))
     kind = record.label_type or ("str" if record.multilabel else type_of(rows["label"]))

@@ -19,7 +19,7 @@ from toolkit.methods.protocol import Method, Unavailable
 from toolkit.options import Recipe
 from toolkit.storage import claim_folder
 from toolkit.sweep import resuming
-from toolkit.sweep.folder import RECORD, Cell, Outcome, RunFolder
+from toolkit.sweep.folder import RECORD, ROW, Cell, Outcome, RunFolder
 from toolkit.sweep.graph import Executor
 from toolkit.sweep.inputs import Inputs
 from toolkit.sweep.record import MethodRecord, RunRecord
@@ -29,7 +29,6 @@ from toolkit.sweep.worker import Job
 from toolkit.words import Note, english, note
 
 _SECONDS_BETWEEN_REPORTS = 30
-_ROW = ["text", "label"]
 _OF_THE_DATA = ("test_unit", "text_column", "label_column", "label_type")
 _PACKAGES = ("toolkit", "torch", "fastai", "transformers", "sentencepiece", "scikit-learn")
 
@@ -55,7 +54,8 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
         workers_need = dict(records)
         if any(recipe.draws_of(cell.method) == "active" for cell in waiting):
             device = "cpu" if recipe.scheduler else recipe.device
-            methods.setdefault(CHOOSER, build_method(recipe, CHOOSER, inputs, device=device))
+            if CHOOSER not in methods:
+                methods[CHOOSER] = build_method(recipe, CHOOSER, inputs, device=device)
             workers_need[CHOOSER] = resuming.record_of(methods[CHOOSER], recipe.variant(CHOOSER))
 
         notes = list(inputs.notes)
@@ -74,7 +74,7 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
             if recipe.scheduler
             else (places or [run.record.hardware])[-1],
         )
-        with open_executor(recipe, methods, len(waiting)) if waiting else Executor() as executor:
+        with open_executor(recipe, methods, cells) if waiting else Executor() as executor:
             _announce(record, inputs, run, len(waiting))
             if waiting or not resuming.is_current(run, record):
                 run.save_record(record)
@@ -191,7 +191,7 @@ def _left_out(inputs: Inputs) -> pd.DataFrame:
     used = pd.concat([split.pool, split.validation, *[split.test] * (labelled.test is None)])
     if len(used) == len(labelled.rows):
         return used[:0]
-    spare = labelled.rows[_ROW].value_counts().sub(used[_ROW].value_counts(), fill_value=0)
+    spare = labelled.rows[ROW].value_counts().sub(used[ROW].value_counts(), fill_value=0)
     return spare.index.repeat(spare.clip(lower=0).astype(int)).to_frame(index=False)
 
 

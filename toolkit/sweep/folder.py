@@ -20,7 +20,7 @@ from toolkit.sweep.record import FORMAT, RunRecord, upgraded
 
 RECORD = "run.json"
 COLUMNS = ["method", "model", "size", "seed", "n_train", "accuracy", "macro_f1", "seconds"]
-_ROW = ["text", "label"]  # what a test row is known by
+ROW = ["text", "label"]  # what a stored row is known by
 
 
 @dataclass(frozen=True)
@@ -115,19 +115,19 @@ class RunFolder:
 
     def beside(self, test: pd.DataFrame, names: Sequence[str], *columns: str) -> pd.DataFrame:
         """The rows of these tables in the order of `test`, as someone may have sorted either."""
-        rows = pd.concat([self.table(name, *_ROW, *columns) for name in names], ignore_index=True)
-        if not rows[_ROW].equals(test[_ROW]):
+        rows = pd.concat([self.table(name, *ROW, *columns) for name in names], ignore_index=True)
+        if not rows[ROW].equals(test[ROW]):
             there, here = (
-                part.sort_values(_ROW, kind="stable") for part in (rows, test.reset_index())
+                part.sort_values(ROW, kind="stable") for part in (rows, test.reset_index())
             )
-            if not there[_ROW].reset_index(drop=True).equals(here[_ROW].reset_index(drop=True)):
+            if not there[ROW].reset_index(drop=True).equals(here[ROW].reset_index(drop=True)):
                 raise self.damaged(".csv or ".join([*names, "split/test"]))
             rows = there.set_axis(here.index).sort_index()
         return rows[list(columns)]
 
     def forget_damaged(self, cells: Iterable[Cell], test: pd.DataFrame) -> None:
         """So that they run again, if their predictions are no longer those for the `test` rows."""
-        stored = _parsed(io.BytesIO(_as_csv(test).encode()), _ROW)
+        stored = _parsed(io.BytesIO(_as_csv(test).encode()), ROW)
         for cell in cells:
             try:
                 saved = self.beside(stored, [f"predictions/{cell.name}"], "prediction", "margin")
@@ -152,7 +152,7 @@ class RunFolder:
         )
 
     def save_draw(self, name: str, rows: pd.DataFrame) -> None:
-        self.save_table(f"draws/{name}", rows[_ROW])
+        self.save_table(f"draws/{name}", rows[ROW])
         write_json(self.folder / "ids" / f"{name}.json", {"rows": rows.index.tolist()})
 
     def save_table(self, name: str, table: pd.DataFrame) -> None:
@@ -163,7 +163,7 @@ class RunFolder:
         # Left from before its predictions were deleted, it would pass for this attempt's.
         (result := self.folder / "cells" / f"{cell.name}.json").unlink(missing_ok=True)
         self.save_table(
-            f"predictions/{cell.name}", test[_ROW].reset_index(drop=True).join(outcome.predictions)
+            f"predictions/{cell.name}", test[ROW].reset_index(drop=True).join(outcome.predictions)
         )
         if outcome.details:
             write_json(self.folder / "details" / f"{cell.name}.json", outcome.details)

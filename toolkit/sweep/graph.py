@@ -10,13 +10,14 @@ from typing import Any, Self
 
 from toolkit.errors import InputError
 
-_FATAL = (OSError, InputError)  # a full disk or a wrong install would fail every other task too
+FATAL = (OSError, InputError)  # a full disk or a wrong install would fail every other task too
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
     function: Callable[..., Any]
     arguments: tuple[Any, ...]  # a task among them is waited for, and stands for its result
+    long: bool = False  # many tasks wait for it, so it should get every core
 
     @property
     def needs(self) -> list["Task"]:
@@ -28,6 +29,7 @@ class Executor:
 
     slots: float = 1  # tasks that it is given at once
     shares_disk = True
+    shares_cores = False  # the slots divide this process's cores among them
 
     def __enter__(self) -> Self:
         return self
@@ -59,7 +61,8 @@ def common_folder(files: Sequence[Path]) -> Path:
 def run_tasks(executor: Executor, goals: Sequence[Task]) -> Iterator[tuple[Task, Any]]:
     """Yield the goals and what they need, each with its result or its error, as they end.
 
-    Earlier goals go first. A task fails with the error of one that it needs.
+    Earlier goals go first. A task fails with the error of one that it needs. Where the slots share
+    the cores, a long task runs alone, in this process.
     """
 
     def with_needs(task: Task) -> list[Task]:
@@ -71,7 +74,8 @@ def run_tasks(executor: Executor, goals: Sequence[Task]) -> Iterator[tuple[Task,
     running: dict[Future[Any], Task] = {}
     while waiting or running:
         for task in [task for task in waiting if all(need in results for need in task.needs)]:
-            if len(running) >= executor.slots:
+            alone = task.long and executor.shares_cores
+            if len(running) >= (1 if alone else executor.slots):
                 break
             del waiting[task]
             arguments = [results[a] if isinstance(a, Task) else a for a in task.arguments]
@@ -79,7 +83,8 @@ def run_tasks(executor: Executor, goals: Sequence[Task]) -> Iterator[tuple[Task,
                 results[task] = errors[0]
                 yield task, errors[0]
             else:
-                running[executor.submit(task.function, *arguments)] = task
+                place = Executor() if alone else executor
+                running[place.submit(task.function, *arguments)] = task
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             task, outcome = running.pop(future), _outcome(future)
             if task in needed:
@@ -92,7 +97,7 @@ def _outcome(future: Future[Any]) -> Any:
         raise ConnectionError("The scheduler is gone. Run the same command again to continue.")
     try:
         return future.result()
-    except _FATAL:
+    except FATAL:
         raise
     except Exception as error:
         traceback.clear_frames(error.__traceback__)  # or they would keep the model in memory

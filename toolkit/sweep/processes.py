@@ -1,5 +1,6 @@
 """Several cells at once on this machine, in a process each. They talk over pipes, not ports."""
 
+import math
 import os
 import threading
 import time
@@ -13,6 +14,7 @@ import torch
 # Unlike multiprocessing, it does not run the user's script again in each process.
 from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
 
+from toolkit.memory import total_memory
 from toolkit.sweep.graph import Executor
 from toolkit.sweep.worker import as_worker
 from toolkit.training.runtime import Runtime
@@ -20,6 +22,16 @@ from toolkit.training.runtime import Runtime
 # A cell of a few hundred texts leaves most of a card idle, and waits on one CPU core.
 MOST_CELLS_A_CARD = 4
 BYTES_A_CELL = 7 * 2**30
+_BYTES_A_PROCESS, _COPIES_OF_WEIGHTS = 2 * 2**30, 5  # with gradients, Adam's moments and the file
+_FEWEST_CELLS_A_JOB = 2  # or starting a process would cost more than it saves
+
+
+def jobs_on_cpu(networks: int, weight_bytes: int) -> int:
+    """A cell for each core is faster than all cores on each cell, as far as the memory allows."""
+    fitting = total_memory() // (_BYTES_A_PROCESS + _COPIES_OF_WEIGHTS * weight_bytes)
+    threads = torch.get_num_threads()
+    most = max(1, min(threads, fitting, networks // _FEWEST_CELLS_A_JOB))
+    return threads // math.ceil(threads / most)  # so that no core is left over
 
 
 def cards_of_slots(runtime: Runtime, jobs: int | None) -> list[int | None]:
@@ -36,6 +48,7 @@ def cards_of_slots(runtime: Runtime, jobs: int | None) -> list[int | None]:
 class Processes(Executor):
     def __init__(self, cards: Sequence[int | None]) -> None:
         self.cards, self.slots, self.closed = cards, len(cards), False
+        self.shares_cores = cards[0] is None
         self.callers = ThreadPoolExecutor(len(cards))
         self.processes = [self._start(slot) for slot in range(len(cards))]
         self.idle: SimpleQueue[int] = SimpleQueue()

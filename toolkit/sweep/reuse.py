@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from toolkit.arrays import Scores
-from toolkit.methods import EXTENDED
 from toolkit.methods.protocol import Examples, Fitted, Method
 from toolkit.runtime.classifier import Scorer
-from toolkit.storage import digest
 
 
 @dataclass
@@ -27,11 +25,12 @@ class _Remembering:
 
 
 class Reuse:
-    """It holds the latest classifier only, so a cell must follow the one that it extends."""
+    """For cells of the same rows and seed. The first one trains, and the others extend it."""
 
     def __init__(self) -> None:
-        self._kept: dict[str, tuple[Fitted, _Remembering, float]] = {}
+        self._base: Fitted | None = None
         self._scorer: _Remembering | None = None
+        self._training = 0.0
         self.saved_training = 0.0  # in seconds, by the latest `fit`
 
     @property
@@ -39,22 +38,10 @@ class Reuse:
         return self._scorer.saved_seconds if self._scorer else 0.0
 
     def fit(self, method: Method, examples: Examples, seed: int) -> Fitted:
-        root = method.identity.model_copy(
-            update={"method": method.spec.extends or method.spec.name}
-        )
-        key = digest(
-            root.model_dump(), examples.texts, examples.labels.tolist(), examples.balanced, seed
-        )
-        kept = self._kept.pop(key, None) if method.spec.extends else None
-        self._kept.clear()
-        self._scorer, self.saved_training = None, 0.0
-        if kept:
-            base, self._scorer, self.saved_training = kept
-            return method.extend(base, examples, seed)
+        if self._base:
+            self.saved_training = self._training
+            return method.extend(self._base, examples, seed)
         started, fitted = time.perf_counter(), method.fit(examples, seed)
-        if method.spec.name not in EXTENDED:
-            return fitted
-        scorer = _Remembering(fitted.scorer)
-        fitted = replace(fitted, scorer=scorer)
-        self._kept[key] = fitted, scorer, time.perf_counter() - started
-        return fitted
+        self._training, self._scorer = time.perf_counter() - started, _Remembering(fitted.scorer)
+        self._base = replace(fitted, scorer=self._scorer)
+        return self._base

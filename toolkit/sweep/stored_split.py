@@ -9,13 +9,11 @@ from toolkit.data.labels import Classes
 from toolkit.data.split import Split
 from toolkit.errors import InputError
 from toolkit.storage import digest
-from toolkit.sweep.folder import RunFolder
-
-_ROW = ["text", "label"]
+from toolkit.sweep.folder import ROW, RunFolder
 
 
 def digest_rows(*frames: pd.DataFrame) -> str:
-    return digest(*(rows[column].tolist() for rows in frames for column in _ROW))
+    return digest(*(rows[column].tolist() for rows in frames for column in ROW))
 
 
 def hashes_of(splits: list[Split]) -> dict[str, str]:
@@ -30,13 +28,13 @@ def stored_splits(run: RunFolder, labelled: Labelled) -> list[Split] | None:
 
     def part(name: str, fold: int) -> pd.DataFrame:
         if name == "test" and labelled.test is not None:
-            return labelled.test.filter([*_ROW, "place"])
+            return labelled.test.filter([*ROW, "place"])
         stored = tables[name][tables[name]["fold"] == str(fold)] if folds > 1 else tables[name]
-        found = _counted(stored).merge(_counted(labelled.rows).reset_index(), on=[*_ROW, "copy"])
-        return labelled.rows.loc[found["index"].sort_values()].filter([*_ROW, "place"])
+        found = _counted(stored).merge(_counted(labelled.rows).reset_index(), on=[*ROW, "copy"])
+        return labelled.rows.loc[found["index"].sort_values()].filter([*ROW, "place"])
 
     with suppress(InputError):
-        columns = [*_ROW, "fold"] if folds > 1 else _ROW
+        columns = [*ROW, "fold"] if folds > 1 else ROW
         tables = {name: run.table(f"split/{name}", *columns) for name in record.rows}
         splits = []
         for fold in range(folds):
@@ -49,5 +47,5 @@ def stored_splits(run: RunFolder, labelled: Labelled) -> list[Split] | None:
 
 
 def _counted(rows: pd.DataFrame) -> pd.DataFrame:
-    rows = rows[_ROW].astype(object)
-    return rows.assign(copy=rows.groupby(_ROW).cumcount())
+    rows = rows[ROW].astype(object)
+    return rows.assign(copy=rows.groupby(ROW).cumcount())

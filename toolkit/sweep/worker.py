@@ -2,8 +2,9 @@
 
 import threading
 import time
+import traceback
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,7 +24,7 @@ from toolkit.runtime.text import composed
 from toolkit.storage import digest_files, files_under, write_bytes
 from toolkit.sweep.cell import run_cell
 from toolkit.sweep.folder import Cell, Outcome
-from toolkit.sweep.graph import common_folder
+from toolkit.sweep.graph import FATAL, common_folder
 from toolkit.sweep.inputs import Inputs
 from toolkit.sweep.record import MethodRecord
 from toolkit.sweep.reuse import Reuse
@@ -37,7 +38,6 @@ _SECONDS_WORTH_FREEING = 2  # a quicker cell holds little, and collecting takes 
 _turn = threading.Lock()
 # By job, fold and name: a method, and whether it is prepared. Only one job and fold are kept.
 METHODS: dict[tuple[str, int, str], tuple[Method, bool]] = {}
-REUSE: dict[tuple[str, int], Reuse] = {}  # likewise
 
 
 @dataclass(frozen=True)
@@ -98,25 +98,40 @@ def prepare(job: Job, cell: Cell, weights: Files) -> Files:
     return folder if folder is None or job.shares_disk else Parcel.of(files_under(folder))
 
 
-def run(job: Job, cell: Cell, weights: Files, prepared: Files, ids: list[int]) -> Outcome:
+def run(
+    job: Job, cells: Sequence[Cell], weights: Files, prepared: Files, ids: list[int]
+) -> list[Outcome | Exception]:
+    """A cell, and then those that extend its classifier. One may fail without the others."""
     with _turn:
-        method, fold = _prepared(job, cell, weights, prepared), job.inputs.fold_of(cell.seed)
-        draws, options = (
-            fold.drawing(job.recipe.draws_of(cell.method)),
-            job.records[cell.method].options,
-        )
-        started, balanced = time.monotonic(), draws.is_balanced(cell.size, options.balance)
+        methods, started = [_prepared(job, c, weights, prepared) for c in cells], time.monotonic()
         try:
-            reuse = REUSE.setdefault((job.key, job.inputs.fold_number(cell.seed)), Reuse())
-            outcome = run_cell(
-                cell, method, fold, fold.split.pool.loc[ids], balanced=balanced, reuse=reuse
-            )
+            return list(_outcomes(job, cells, methods, ids))
         finally:
-            on_gpu = not method.hardware.startswith("CPU")
+            on_gpu = not methods[0].hardware.startswith("CPU")
             if on_gpu or time.monotonic() - started > _SECONDS_WORTH_FREEING:
                 free_memory()
-    outcome.result.update(hardware=method.hardware, worker=NAME.get())
-    return outcome
+
+
+def _outcomes(
+    job: Job, cells: Sequence[Cell], methods: Sequence[Method], ids: list[int]
+) -> Iterator[Outcome | Exception]:
+    reuse = Reuse()
+    for cell, method in zip(cells, methods, strict=True):
+        fold = job.inputs.fold_of(cell.seed)
+        draws, drawn = fold.drawing(job.recipe.draws_of(cell.method)), fold.split.pool.loc[ids]
+        balanced = draws.is_balanced(cell.size, job.records[cell.method].options.balance)
+        try:
+            outcome = run_cell(cell, method, fold, drawn, balanced=balanced, reuse=reuse)
+        except FATAL:
+            raise
+        except Exception as error:
+            # As a note, since a traceback cannot leave its process and keeps the model in memory.
+            error.add_note("".join(traceback.format_tb(error.__traceback__)))
+            traceback.clear_frames(error.__traceback__)
+            yield error.with_traceback(None)
+        else:
+            outcome.result.update(hardware=method.hardware, worker=NAME.get())
+            yield outcome
 
 
 def as_worker(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -141,7 +156,6 @@ def _method(job: Job, cell: Cell, weights: Files) -> tuple[Method, bool]:
     if key not in METHODS:
         for other in [other for other in METHODS if other[:2] != key[:2]]:
             del METHODS[other]
-            REUSE.pop(other[:2], None)
         record = job.records[cell.method]
         more = {"received": _folder(weights), "earlier_model": record.model}
         method = build_method(job.recipe, cell.method, job.inputs, cell.seed, **more)

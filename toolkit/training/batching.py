@@ -1,6 +1,7 @@
 """Batches of texts of like length, for training and for prediction."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from toolkit.training.tokens import Tokens
 _LENGTH_JITTER = 0.1
 _PREDICTION_TOKENS = {"cpu": 512, "cuda": 8192}
 _RECURRENT_ROWS, _RECURRENT_TOKENS = 8, 32_768
+_LONGEST_TOGETHER = 4096
 
 
 def steps_per_epoch(rows: int, batch_size: int) -> int:
@@ -64,27 +66,41 @@ def class_scores(
     longest: int | None = None,
     batch_tokens: int | None = None,
 ) -> NDArray[np.float32]:
-    """`model(ids, lengths)` for each text, in order.
-
-    Rounding depends on a batch's shape. So a text's length alone sets that shape, and no text
-    can move the prediction for another.
-    """
+    """`model(ids, lengths)` for each text, in order."""
     model.to(runtime.device).eval()
-    grain = 2 ** np.maximum(0, np.log2(tokens.lengths).astype(int) - 3)
-    widths = (-(-tokens.lengths // grain) * grain).clip(1, longest)
-    scores, recurrent = None, any(isinstance(part, nn.LSTM) for part in model.modules())
+    scores, budget = None, batch_tokens or _PREDICTION_TOKENS[runtime.device.type]
     with runtime.autocast():
-        for width in np.unique(widths):
-            rows = np.flatnonzero(widths == width)
-            height = (batch_tokens or _PREDICTION_TOKENS[runtime.device.type]) // width
-            if recurrent:  # it reads its weights anew for each token, so few rows starve it
-                height = max(2 * height, min(_RECURRENT_ROWS, _RECURRENT_TOKENS // width))
-            height = max(1, height)
-            for part in np.split(rows, range(height, len(rows), height)):
-                batch = tokens.padded(np.resize(part, height), pad_id, width)
-                output = model(*(tensor.to(runtime.device) for tensor in batch))
-                # One array, since small results kept between large activations fragment the heap.
-                if scores is None:
-                    scores = torch.empty(len(tokens), output.shape[1], device=runtime.device)
-                scores[torch.from_numpy(part)] = output[: len(part)].float()
+        for rows, height, width in _fixed_shapes(model, tokens.lengths, longest, budget):
+            batch = tokens.padded(np.resize(rows, height), pad_id, width)
+            output = model(*(tensor.to(runtime.device) for tensor in batch))
+            # One array, since small results kept between large activations fragment the heap.
+            if scores is None:
+                scores = torch.empty(len(tokens), output.shape[1], device=runtime.device)
+            scores[torch.from_numpy(rows)] = output[: len(rows)].float()
     return np.empty((0, 0), np.float32) if scores is None else scores.cpu().numpy()
+
+
+def _fixed_shapes(
+    model: nn.Module, lengths: Integers, longest: int | None, budget: int
+) -> Iterator[tuple[Integers, int, int]]:
+    """Each batch's rows, and the height and the width that it is padded to.
+
+    Rounding depends on a batch's shape. So a text's length alone sets the shape that it is read
+    in, and no text can move the prediction for another.
+    """
+    grain = 2 ** np.maximum(0, np.log2(lengths).astype(int) - 3)
+    widths = (-(-lengths // grain) * grain).clip(1, longest)
+    # A model that reads in chunks meets one shape at any length, so long texts share batches.
+    # They are marked with a width of 0.
+    if chunk := getattr(model, "chunk", 0):
+        widths[(chunk < lengths) & (lengths <= _LONGEST_TOGETHER)] = 0
+    recurrent = any(isinstance(part, nn.LSTM) for part in model.modules())
+    for width in np.unique(widths):
+        rows, at_once = np.flatnonzero(widths == width), width or chunk
+        height = budget // at_once
+        if recurrent:  # it reads its weights anew for each token, so few rows starve it
+            height = max(2 * height, min(_RECURRENT_ROWS, _RECURRENT_TOKENS // at_once))
+        height = max(1, height)
+        rows = rows if width else rows[np.argsort(lengths[rows], kind="stable")]
+        for part in np.split(rows, range(height, len(rows), height)):
+            yield part, height, width or math.ceil(lengths[part].max() / chunk) * chunk

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import torch
@@ -67,6 +68,8 @@ class Pooling(nn.Module):
 
 
 class TextClassifier(Pooling):
+    chunk = CHUNK  # for `class_scores`
+
     def __init__(self, encoder: Encoder, classes: int, head: Head) -> None:
         super().__init__(encoder.emb_sz, classes, head)
         self.encoder, self.perturbation = encoder, Perturbation()
@@ -109,7 +112,11 @@ class TextClassifier(Pooling):
             end, peaks, sums = summarise(states, left)
             last, total = last.index_add(0, rows, end), total.index_add(0, rows, sums)
             highest = highest.index_copy(0, rows, highest.index_select(0, rows).maximum(peaks))
-        words, last_word = ((vectors * mask).sum(1) for mask in (remaining > 0, remaining == 1))
+        real, last_word = vectors * (remaining > 0), (vectors * (remaining == 1)).sum(1)
+        # By chunks too, so that the padding's length cannot change the rounding.
+        words = reduce(
+            torch.add, (part.sum(1) for part in (real.split(chunk, 1) if chunk else [real]))
+        )
         return last, highest, total / lengths[:, None], words / lengths[:, None], last_word
 
 

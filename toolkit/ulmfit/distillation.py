@@ -1,10 +1,5 @@
-"""A second objective for stage 1: to place short spans of text where a sentence encoder does.
+"""A second objective for stage 1: to place short spans of text where a sentence encoder does."""
 
-The teacher has learnt from paraphrases and translations what no plain corpus shows. It reads the
-spans once, before the training, and users of the finished model never need it.
-"""
-
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -22,12 +17,16 @@ from toolkit.training.loop import Batch
 from toolkit.training.runtime import Runtime
 from toolkit.training.tokens import Tokens
 from toolkit.ulmfit.encoder import Encoder
+from toolkit.ulmfit.teachers import Teacher, projection
 from toolkit.ulmfit.tokenizer import PAD, START, Tokenizer
 
 SHORTEST_SPAN, LONGEST_SPAN = 3, 40  # in pieces
 TOKENS_A_SPAN = 150  # of the training; the student then meets each span about eight times
-SPANS_A_FILE, MOST_FILES = 20_000, 150
-_BATCH_TOKENS = {"cpu": 2048, "cuda": 32_768}
+FEWEST_SPANS, MOST_SPANS, SPANS_A_FILE = 100, 3_000_000, 20_000
+
+
+def spans_for(tokens: int) -> int:
+    return min(MOST_SPANS, max(FEWEST_SPANS, tokens // TOKENS_A_SPAN))
 
 
 def draw_spans(corpus: Tokens, tokenizer: Tokenizer, count: int, seed: list[int]) -> Tokens:
@@ -53,34 +52,18 @@ def draw_spans(corpus: Tokens, tokenizer: Tokenizer, count: int, seed: list[int]
 
 
 def label_spans(
-    teacher: str,
-    corpus: Tokens,
-    tokenizer: Tokenizer,
-    tokens: int,
-    work: Path,
-    runtime: Runtime,
-    seed: int,
+    teacher: Teacher, corpus: Tokens, tokenizer: Tokenizer, count: int, work: Path, seed: int
 ) -> None:
-    """Write into `work` the spans for a training of so many `tokens`, with the teacher's vectors.
-
-    The first file has each piece by itself, so that the rare ones are taught too.
-    """
-    from toolkit.encoders.sentences import SentenceEncoder  # transformers is slow to import
-
-    encoder, spans = SentenceEncoder(teacher), math.ceil(tokens / TOKENS_A_SPAN)
-    files = min(MOST_FILES, math.ceil(spans / SPANS_A_FILE))
-    with progress.track("The teacher reads", files + 1) as advance:
-        for number in range(files + 1):
-            if not (file := work / f"spans-{number:03}.safetensors").exists():
-                if number:
-                    drawn = draw_spans(corpus, tokenizer, min(spans, SPANS_A_FILE), [seed, number])
-                else:
-                    drawn = Tokens.from_lists([[START, piece] for piece in range(len(tokenizer))])
-                texts = tokenizer.decode(drawn)
-                vectors = encoder.vectors(texts, runtime, _BATCH_TOKENS[runtime.device.type])
+    """Write `count` spans into `work`, with the teacher's vectors."""
+    with progress.track("The teacher reads", count) as advance:
+        for number, first in enumerate(range(0, count, SPANS_A_FILE)):
+            size = min(SPANS_A_FILE, count - first)
+            if not (file := work / f"spans-{number:04}.safetensors").exists():
+                drawn = draw_spans(corpus, tokenizer, size, [seed, number])
                 arrays = {"ids": drawn.ids, "lengths": drawn.lengths}
-                write_bytes(file, save(arrays | {"vectors": vectors.astype(np.float16)}))
-            advance(1)
+                vectors = teacher(tokenizer.decode(drawn)).astype(np.float16)
+                write_bytes(file, save(arrays | {"vectors": vectors}))
+            advance(size)
 
 
 @dataclass(frozen=True)
@@ -96,18 +79,12 @@ class Spans:
         def teacher(arrays: dict[str, NDArray[Any]]) -> Tensor:
             return F.normalize(torch.from_numpy(arrays["vectors"]).to(runtime.device).float())
 
-        # The teacher's principal components, as many as the student has dimensions, are turned
-        # to where the student has them already (orthogonal Procrustes).
-        sample, width = teacher(stored[1]), table.shape[1]
-        mean, axes = sample.mean(0), torch.linalg.eigh(sample.T.cov()).eigenvectors.flip(1)
-        axes = F.pad(axes, (0, width - len(axes)))
-        first = Tokens(stored[1]["ids"], stored[1]["lengths"])
+        sample, first = teacher(stored[0]), Tokens(stored[0]["ids"], stored[0]["lengths"])
         student = F.embedding_bag(
             torch.tensor(first.ids).long(), table.detach(), torch.tensor(first.starts)
         )
-        left, _, right = torch.linalg.svd(((sample - mean) @ axes).T @ student.to(runtime.device))
-        axes = axes @ left @ right
-
+        mean = sample.mean(0)
+        axes = projection(sample - mean, student.to(runtime.device))
         vectors = np.concatenate(
             [((teacher(a) - mean) @ axes).half().cpu().numpy() for a in stored]
         )

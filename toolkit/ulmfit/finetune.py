@@ -6,6 +6,8 @@ import torch
 from fastai.callback.core import Callback
 from torch import nn
 
+from toolkit.arrays import Integers
+from toolkit.training.augment import window_for
 from toolkit.training.batching import steps_per_epoch, training_steps
 from toolkit.training.embedding_rows import rows_in_use
 from toolkit.training.schedule import Schedule
@@ -36,6 +38,9 @@ class FineTuning:
     adversary: float = 0.04
     # Fewer rows than this cannot steer the encoder: its rates and the adversary shrink with them.
     enough_rows: int = 1000
+    least_adversary: float = 0.0  # a weaker one is not worth a second pass over each batch
+    # Long texts are read in random windows, so that a step costs at most so many tokens a text.
+    mean_tokens: int = 0
     head: Head = field(default_factory=Head)
 
     def steps(self, rows: int, epochs: int | None) -> int:
@@ -43,6 +48,11 @@ class FineTuning:
 
     def trust(self, rows: int) -> float:
         return min(1.0, rows / self.enough_rows)
+
+    def window(self, lengths: Integers) -> int | None:
+        """None if texts of these lengths are read whole."""
+        too_long = 0 < self.mean_tokens < lengths.mean()
+        return window_for(lengths, max(2, self.mean_tokens)) if too_long else None
 
     def schedule(self, rows: int, steps: int, groups: int) -> Schedule:
         epoch = steps_per_epoch(rows, self.batch_size)
@@ -75,6 +85,7 @@ class FineTuning:
             batch_size=self.batch_size,
             betas=(0.7, 0.99),
             smoothing=self.label_smoothing,
+            window=self.window(task.tokens.lengths),
             description="Stage 3",
             callbacks=callbacks,
         )
@@ -87,7 +98,8 @@ def fine_tune(
     encoder.set_dropout(settings.dropout)
     torch.manual_seed(task.seed)
     model = TextClassifier(encoder, task.classes, settings.head)
-    adversary = Adversary(model.perturbation, settings.adversary * settings.trust(len(task.labels)))
+    strength = settings.adversary * settings.trust(len(task.labels))
+    adversary = Adversary(model.perturbation, strength * (strength >= settings.least_adversary))
     with shared_spelling(encoder, tokenizer, settings.spelling, rows_in_use(task.tokens, PAD)):
         trained = settings.run(model, task, encoder.encoder, PAD, adversary)
     return model, trained

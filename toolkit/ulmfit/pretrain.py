@@ -15,7 +15,7 @@ from toolkit.data.corpus import read_lines
 from toolkit.encoders.folder import true_name
 from toolkit.errors import InputError
 from toolkit.options import Pretraining
-from toolkit.storage import claim_folder, digest_files, read_json, write_json
+from toolkit.storage import claim_folder, digest_files, read_json, write_bytes, write_json
 from toolkit.training.checkpoint import Checkpoint
 from toolkit.training.loop import Adam, Batch, fit
 from toolkit.training.runtime import Runtime, select_runtime
@@ -23,13 +23,14 @@ from toolkit.training.schedule import Schedule
 from toolkit.training.tokens import Tokens
 from toolkit.training.world import SINGLE_PROCESS, World, distributed_world
 from toolkit.ulmfit.corpus import open_corpus, prepare_corpus
-from toolkit.ulmfit.distillation import Spans, label_spans
+from toolkit.ulmfit.distillation import Spans, label_spans, spans_for
 from toolkit.ulmfit.encoder import Shape
 from toolkit.ulmfit.language_model import CONFIG, PIECES, LanguageModel
 from toolkit.ulmfit.objective import Context, Objective
 from toolkit.ulmfit.perplexity import perplexity
 from toolkit.ulmfit.spelling import shared_spelling
 from toolkit.ulmfit.stream import Stream
+from toolkit.ulmfit.teachers import open_teacher, read_pieces, taught
 
 SETTINGS, WORK = "pretrain.json", "checkpoint"
 _PEAKS = {"lstm": 5e-3, "transformer": 3e-3}
@@ -39,6 +40,8 @@ def pretrain_into(out: Path, paths: Sequence[Path], options: Pretraining) -> dic
     """Returns the model's config. The corpus's last lines are held out for the perplexity."""
     runtime, work, seed = select_runtime(options.device), out / WORK, options.seed
     start = LanguageModel.load(Path(options.lm)) if options.lm else None
+    if options.tokenizer == "kept" and not start:
+        raise InputError("--tokenizer kept needs a model to keep it from. Name one with --lm.")
     with distributed_world(runtime) as world, ExitStack() as held:
         if world.is_main:
             line_lengths = np.fromiter(map(len, read_lines(paths)), np.int64)
@@ -46,16 +49,16 @@ def pretrain_into(out: Path, paths: Sequence[Path], options: Pretraining) -> dic
                 raise InputError("The corpus has fewer than two lines. Give it a paragraph a line.")
             held.enter_context(claim_folder(out, SETTINGS, "corpus"))
             settings = {"corpus": digest_files(*paths), **options.model_dump(exclude={"device"})}
-            settings["teacher"] = options.teacher and true_name(options.teacher)
+            settings["teacher"] = ", ".join(map(true_name, options.teacher or ())) or None
             _record_settings(
                 out, settings | {"processes": world.size, "lm": start and start.checksum}
             )
             if not (out / CONFIG).exists():
+                if start and options.tokenizer == "kept":
+                    write_bytes(work / PIECES, start.tokenizer.serialized)
                 prepare_corpus(paths, line_lengths, work, options.vocab, seed)
                 if options.teacher:
-                    tokenizer, training, _ = open_corpus(work)
-                    tokens = options.tokens or len(training.ids)
-                    label_spans(options.teacher, training, tokenizer, tokens, work, runtime, seed)
+                    _ask_teachers(options.teacher, options, work, runtime)
 
         # The others wait here, and learn from the first process whether there is work left.
         if world.any(world.is_main and not (out / CONFIG).exists()):
@@ -76,6 +79,14 @@ def pretrain_into(out: Path, paths: Sequence[Path], options: Pretraining) -> dic
         if world.is_main:
             shutil.rmtree(work, ignore_errors=True)
         return dict(world.gather(read_json(out / CONFIG) if world.is_main else None)[0])
+
+
+def _ask_teachers(names: Sequence[str], options: Pretraining, work: Path, runtime: Runtime) -> None:
+    tokenizer, training, _ = open_corpus(work)
+    read_pieces(names, tokenizer, work, runtime)
+    if options.distil == "spans":
+        count = spans_for(options.tokens or len(training.ids))
+        label_spans(open_teacher(names[0], runtime), training, tokenizer, count, work, options.seed)
 
 
 def _record_settings(out: Path, settings: dict[str, Any]) -> None:
@@ -101,7 +112,10 @@ def train_general(
     """Return the number of tokens seen."""
     tokens, seed = options.tokens or len(training.ids), options.seed
     stream = Stream(training, batch_size=options.batch_size, window=64, seed=seed, world=world)
-    spans = Spans.load(work, model.table, runtime) if options.teacher else None
+    spans = None
+    if options.teacher:
+        model.table.detach().copy_(taught(model.table.detach(), work))
+        spans = Spans.load(work, model.table, runtime) if options.distil == "spans" else None
     counts = training.counts(model.shape.vocabulary)
     # Starting from the piece frequencies saves the first few hundred steps.
     model.next_bias.detach().copy_(((counts + 0.1) / counts.sum()).log())
