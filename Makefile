@@ -24,9 +24,10 @@ test-highest test-lowest-direct: test-%: .venv/installed
 	$(call PYTEST,.venv/$*/bin)
 
 # Pins what has just passed. torch's CUDA libraries are left to torch, as they vary with its build.
+# soupsieve is left out too, as its newest version refuses Debian 12's Python.
 constraints: test-highest
 	$(BIN)/uv pip freeze --python .venv/highest --exclude-editable \
-		| grep -Ev '^(nvidia-|cuda-|triton=)' > constraints.txt
+		| grep -Ev '^(nvidia-|cuda-|triton=|soupsieve=)' > constraints.txt
 
 # With the Python at hand, and so without a network.
 test-gpu:

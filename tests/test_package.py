@@ -4,10 +4,13 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from importlib.metadata import distributions
 from itertools import chain
 from pathlib import Path
 
+import pytest
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 ROOT = Path(__file__).parents[1]
 
@@ -47,3 +50,12 @@ def test_every_dependency_has_a_tested_version_within_its_bounds():
     wanted = chain(project["dependencies"], *project["optional-dependencies"].values())
     for requirement in map(Requirement, wanted):
         assert requirement.name == "toolkit" or pins[requirement.name] in requirement.specifier
+
+
+def test_the_pinned_versions_install_on_the_oldest_python_that_we_allow():
+    pins = set((Path(__file__).parents[1] / "constraints.txt").read_text().lower().split())
+    pinned = [one for one in distributions() if f"{one.name.lower()}=={one.version}" in pins]
+    if not pinned:
+        pytest.skip("needs the pinned versions")
+    needs = {one.name: SpecifierSet(one.metadata.get("Requires-Python") or "") for one in pinned}
+    assert [name for name, versions in needs.items() if "3.11.0" not in versions] == []
