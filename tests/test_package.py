@@ -53,7 +53,7 @@ def test_every_dependency_has_a_tested_version_within_its_bounds():
 
 
 def test_the_pinned_versions_install_on_the_oldest_python_that_we_allow():
-    pins = set((Path(__file__).parents[1] / "constraints.txt").read_text().lower().split())
+    pins = set((ROOT / "constraints.txt").read_text().lower().split())
     pinned = [one for one in distributions() if f"{one.name.lower()}=={one.version}" in pins]
     if not pinned:
         pytest.skip("needs the pinned versions")
