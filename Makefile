@@ -15,12 +15,14 @@ quick: .venv/core
 test: .venv/installed
 	$(call PYTEST,$(BIN))
 
-# The newest versions that pyproject.toml allows, and then the lowest.
+# The newest versions that pyproject.toml allows, and then the lowest. fastai's torchvision is
+# named, or its newest version would bring the newest torch.
 test-versions: test-highest test-lowest-direct
 
 test-highest test-lowest-direct: test-%: .venv/installed
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/$*
-	$(BIN)/uv pip install --quiet --python .venv/$* --resolution $* --editable ".[all,dev]"
+	$(BIN)/uv venv --quiet --clear --seed --python $(BIN)/python .venv/$*
+	$(BIN)/uv pip install --quiet --python .venv/$* --resolution $* --editable ".[all,dev]" \
+		"torchvision>=0.26"
 	$(call PYTEST,.venv/$*/bin)
 
 # Pins what has just passed. torch's CUDA libraries are left to torch, as they vary with its build.

@@ -19,16 +19,18 @@ _OURS = ["tfidf", "ulmfit", "ulmfit-plus"]
 SETTINGS: dict[str, dict[str, Any]] = {
     "small": {"methods": _OURS, "sizes": "20"},
     "pool": {"methods": _OURS, "sizes": "30,100"},
-    "random": {"methods": ["ulmfit-plus"], "sizes": "30,40,100", "draws": "proportional"},
-    "chosen": {"methods": ["ulmfit-plus"], "sizes": "30,40,100", "draws": "active"},
+    "random": {"methods": ["ulmfit-plus"], "sizes": "40,100", "draws": "proportional"},
+    "chosen": {"methods": ["ulmfit-plus"], "sizes": "40,100", "draws": "active"},
     "baseline": {"methods": ["tfidf", "baseline"], "sizes": "300", "baseline": STAND_IN},
+    "scratch": {"recipe": Path(__file__).with_name("scratch.toml")},
     "read": {"methods": ["ulmfit"], "sizes": "100,300", "lm": STAND_IN},
 }
 
 
-def run(data: Path, out: Path, task: str, setting: str, lm: str | None) -> None:
+def run(data: Path, out: Path, task: str, setting: str, lm: str | None, seeds: int) -> None:
     rows = read(data, task, "train")
     toolkit.run_recipe(
+        seeds=seeds,
         data=rows.sample(SMALL_FILE, random_state=0) if setting == "small" else rows,
         test=read(data, task, "test"),
         out=out / setting / task,
@@ -52,11 +54,12 @@ def main(
     setting: list[str] | None = None,
     task: list[str] | None = None,
     lm: str | None = None,
+    seeds: int = 3,
 ) -> None:
     with progress.showing():
         for name in setting or SETTINGS:
             for one in task or TASKS:
-                run(data, out, one, name, lm)
+                run(data, out, one, name, lm, seeds)
     print(table(out))
 
 

@@ -7,6 +7,9 @@ from pathlib import Path
 
 # Before anything imports the hub's client: no test may reach the network.
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["HF_HUB_CACHE"] = str(
+    Path(__file__).with_name("no-models")
+)  # nor use a downloaded model
 os.environ["HF_HUB_DISABLE_IMPLICIT_TOKEN"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # so that a sweep stays in this process, with its patches
 os.environ["no_proxy"] = "127.0.0.1"
@@ -190,6 +193,8 @@ def sweep(terms, tiny_lm, tiny_bert, monkeypatch):
     def run(**options):
         defaults = {"data": terms, "lm": tiny_lm, "baseline": tiny_bert, "out": "run"}
         defaults |= {"sizes": "5,10", "seeds": 1, "epochs": 25, "folds": 1}
+        if "recipe" not in options:
+            defaults["methods"] = "tfidf,ulmfit,ulmfit-plus,baseline"
         return toolkit.run_recipe(**defaults | options)
 
     return run

@@ -122,7 +122,7 @@ def test_kobert_is_the_default_also_with_older_weight_files(sweep, hub, kobert_l
 def test_the_stand_in_runs_under_its_own_name_to_the_end(sweep, hub, tiny_bert, caplog):
     hub[STAND_IN] = tiny_bert
     sweep(baseline=None, methods="baseline")
-    assert "KoBERT could not be had" in caplog.text
+    assert "KoBERT could not be downloaded" in caplog.text
     assert "HTTP 404" in caplog.text
     hub[KOBERT] = tiny_bert
     run = sweep(baseline=None, methods="baseline", seeds=2)

@@ -17,6 +17,7 @@ from toolkit import InputError
 from toolkit.encoders.sentences import SentenceEncoder
 from toolkit.methods import create_method, embeddings
 from toolkit.methods.protocol import Setup
+from toolkit.sweep.recipe import load_recipe
 
 SMALL = {"sizes": "5,10", "seeds": 2, "folds": 1}
 
@@ -131,3 +132,16 @@ def test_the_output_of_predict_is_matched_though_it_guards_against_formulas(term
     run = toolkit.run_recipe(data=rows, methods="tfidf", out="run", **SMALL)
     toolkit.predict(toolkit.train(from_run=run, out="model"), "run/split/test.csv", out="own.csv")
     assert "no prediction" not in toolkit.compare(run, add={"own": "own.csv"}).text
+
+
+def test_the_main_recipe_goes_on_without_its_encoder_unless_one_is_named(sweep):
+    run = sweep(recipe="ulmfit", sizes="10")
+    assert set(run.results["method"]) == {"tfidf", "ulmfit", "ulmfit-plus", "baseline"}
+    assert "`embeddings` is missing" in run.read().warnings()[0]
+    with pytest.raises(InputError, match="Check --encoder"):
+        sweep(recipe="ulmfit", encoder="absent/model")
+
+
+def test_naming_an_encoder_adds_its_method_to_a_recipe_that_lists_none():
+    Path("own.toml").write_text("seeds = 1")
+    assert "embeddings" in load_recipe("own.toml", encoder="some/model").methods

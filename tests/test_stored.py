@@ -24,7 +24,13 @@ GOLDEN = json.loads(golden.FILE.read_bytes())
 RUNS = {
     "run-2": {"recipe": "quick", "sizes": "4,8", "epochs": 10},
     "run-2-folds": {"recipe": "quick", "sizes": "4,8", "folds": 2, "epochs": 20},
-    "run-2-multilabel": {"data": "rows-multilabel.csv", "sizes": "8", "seeds": 1, "epochs": 30},
+    "run-2-multilabel": {
+        "data": "rows-multilabel.csv",
+        "sizes": "8",
+        "seeds": 1,
+        "epochs": 30,
+        "methods": "tfidf,ulmfit,ulmfit-plus,baseline",
+    },
     "run-3": {"recipe": "quick", "sizes": "4,8", "epochs": 20, "folds": 1},
     "run-2-every-method": {"recipe": "every-method.toml"},
 }
@@ -123,4 +129,4 @@ def test_the_bundled_models_own_settings_leave_the_papers_alone(fp32):
     ours, papers = (create_method(name, Setup(fp32)) for name in ("ulmfit", "ulmfit-paper"))
     assert (ours.steps(40, 2), ours.settings.stage_2.peak) == (100, 0.003)
     assert (papers.steps(40, 2), papers.settings.stage_2.peak) == (200, 0.004)
-    assert ours.identity.weights == "korean-2" and not ours.identity.settings
+    assert ours.identity.weights == "korean-3" and not ours.identity.settings

@@ -16,6 +16,9 @@ import pytest
 import torch
 from distributed import Client
 from run_folders import predictions
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
 
 from toolkit import InputError
 from toolkit.methods import baseline
@@ -88,11 +91,13 @@ def test_a_cluster_gives_the_local_predictions_though_a_worker_is_killed(
     # Under relative names, which mean nothing in the workers' folders.
     weights = {"lm": shutil.copytree(tiny_lm, "lm"), "baseline": shutil.copytree(tiny_bert, "bert")}
     threading.Thread(target=kill_one_at_work, daemon=True).start()
-    remote = sweep(**ALL, **weights, seeds=2, scheduler=dask.address, out="cluster")
+    mine = make_pipeline(CountVectorizer(analyzer="char"), MultinomialNB())
+    options = ALL | weights | {"methods": [*ALL["methods"].split(","), {"mine": mine}], "seeds": 2}
+    remote = sweep(**options, scheduler=dask.address, out="cluster")
     assert dask.processes["one"].wait(5) == -9
     assert set(remote.results["worker"]) == {"one", "two"}
     assert len(list(Path().glob("*/toolkit/stage2/*"))) == 1
-    local = sweep(**ALL, **weights, seeds=2)
+    local = sweep(**options)
     assert predictions(remote) == predictions(local)
     assert remote.results["model"].equals(local.results["model"])
 

@@ -31,6 +31,7 @@ class Spec:
     torch: bool = True
     exports: tuple[str, ...] = ()  # its formats. With `wheel`, it also predicts without torch
     extends: str | None = None  # the method whose classifier it trains first, and then adds to
+    frozen: bool = False  # its cells share a network's outputs, so they should share a process
 
 
 _WHEEL, _BOTH = ("wheel",), ("wheel", "onnx")
@@ -39,7 +40,7 @@ _SPECS = [
     Spec("tfidf", "TF-IDF + SVM", 1, (200, 1000), torch=False, exports=_WHEEL),
     Spec("tfidf-logreg", "TF-IDF + logistic", 1, (200, 1000), torch=False, exports=_WHEEL),
     Spec("fasttext", "fastText", 1, (500, 2000), ("vectors",), torch=False),
-    Spec("embeddings", "Embeddings", 1, None, ("encoder",), exports=_BOTH),
+    Spec("embeddings", "Embeddings", 1, None, ("encoder",), exports=_BOTH, frozen=True),
     Spec("bilstm", "BiLSTM", 1, (500, 1000), OUR_LOOP),
     Spec("bilstm-fasttext", "BiLSTM on fastText", 1, (400, 800), ("vectors", *OUR_LOOP)),
     Spec("bilstm-encoder", "BiLSTM", 1, (300, 500), ("baseline", *OUR_LOOP)),

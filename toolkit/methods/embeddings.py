@@ -17,11 +17,21 @@ from toolkit.errors import InputError
 from toolkit.methods import Spec
 from toolkit.methods.linear import LinearHead
 from toolkit.methods.neural import NeuralScorer, metadata_of
-from toolkit.methods.protocol import Device, Examples, Fitted, Method, Outline, Setup, Weights
+from toolkit.methods.protocol import (
+    Device,
+    Examples,
+    Fitted,
+    Method,
+    Outline,
+    Setup,
+    Unavailable,
+    Weights,
+)
 from toolkit.runtime.classifier import Scorer
 from toolkit.storage import read_json, write_bytes, write_json
 from toolkit.training.runtime import select_runtime
 from toolkit.training.weights import parameters_by_part
+from toolkit.words import note
 
 DEFAULT = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 _BODY, _PROMPT = "encoder", "prompt.json"
@@ -41,6 +51,8 @@ class Embeddings(Method):
             self.encoder = SentenceEncoder(str(setup.received or name), known_as=name)
             check_legible(self.encoder.tokenizer, setup.sample, true_name(name))
         except InputError as error:
+            if not (setup.encoder or setup.received):
+                raise Unavailable(note("no_encoder", reason=str(error))) from error
             raise InputError(
                 f"{error} Check --encoder: a hub model's name, or a folder."
             ) from error

@@ -137,7 +137,7 @@ class RunFolder:
 
     def damaged(self, name: str) -> InputError:
         return InputError(
-            f"{self.folder / name}.csv is missing or damaged. Run the recipe again to mend it."
+            f"{self.folder / name}.csv is missing or damaged. Run the recipe again to repair it."
         )
 
     def save_record(self, record: RunRecord) -> None:

@@ -28,15 +28,15 @@ def load_recipe(recipe: str | Path, **overrides: Any) -> Recipe:
     settings = _read_toml(path)
     _anchor_paths(settings, path.parent)
 
+    usual = Recipe.model_fields["methods"].default
     if isinstance(variants := settings.get("variants"), dict):
-        usual = Recipe.model_fields["methods"].default
         settings["methods"] = [*listed(settings.get("methods", usual)), *variants]
         for variant in variants.values():
             _anchor_paths(variant if isinstance(variant, dict) else {}, path.parent)
     # Naming a model asks for its curve, also from a recipe that has none.
     for name, method in (("baseline", "baseline"), ("encoder", "embeddings")):
-        if overrides.get(name) is not None and "methods" in settings:
-            settings["methods"] = [*listed(settings["methods"]), method]
+        if overrides.get(name) is not None:
+            settings["methods"] = [*listed(settings.get("methods", usual)), method]
     if isinstance(given := overrides.get("methods"), Mapping | list | tuple):
         overrides["methods"], objects = _named_methods(given)
         variants = {name: {"estimator": IN_MEMORY} for name in objects}

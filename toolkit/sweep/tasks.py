@@ -29,7 +29,9 @@ def open_executor(
         runtime, jobs = next(iter(methods.values())).setup.runtime, recipe.jobs
         if runtime.device.type == "cpu" and not jobs:
             specs = [spec_of(recipe.variant(cell.method).method) for cell in planned]
-            networks = sum(s.torch and s.extends not in recipe.methods for s in specs)
+            networks = sum(
+                s.torch and not s.frozen and s.extends not in recipe.methods for s in specs
+            )
             files = [method.weights.files for method in methods.values() if method.weights]
             sizes = [sum(path.stat().st_size for path in own) for own in files]
             jobs = jobs_on_cpu(networks, max(sizes, default=0))
@@ -81,10 +83,12 @@ def run_cells(
             chooser = tasks.setdefault((kind, inputs.fold_number(cell.seed)), chooser)
         return tasks.setdefault(draw, Task(worker.draw, (shared, *draw, chooser)))
 
-    goals = {
-        Task(worker.run, (shared, group, *model_of(group[0]), rows_of(group[0]))): group
-        for group in _sharing_a_network(cells, methods)
-    }
+    def task_of(group: list[Cell]) -> Task:
+        first = group[0]
+        arguments = shared, group, *model_of(first), rows_of(first)
+        return Task(worker.run, arguments, long=methods[first.method].spec.frozen)
+
+    goals = {task_of(group): group for group in _sharing_a_network(cells, methods)}
     # This process has built them already, for the first fold.
     worker.METHODS.update({(job.key, 0, name): (one, False) for name, one in methods.items()})
     try:

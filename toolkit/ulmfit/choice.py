@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-BUNDLED = Path(__file__).with_name("korean-2")  # another model must get another name
+BUNDLED = Path(__file__).with_name("korean-3")  # another model must get another name
 ENGLISH, MULTILINGUAL = "distilbert/distilgpt2", "google-bert/bert-base-multilingual-cased"
 # Korean that is full of product names or code still gains more from the Korean model.
 LEAST_HANGUL, LEAST_ENGLISH = 0.1, 0.1

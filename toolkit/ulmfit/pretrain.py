@@ -30,7 +30,7 @@ from toolkit.ulmfit.objective import Context, Objective
 from toolkit.ulmfit.perplexity import perplexity
 from toolkit.ulmfit.spelling import shared_spelling
 from toolkit.ulmfit.stream import Stream
-from toolkit.ulmfit.teachers import open_teacher, read_pieces, taught
+from toolkit.ulmfit.teachers import SHARE_AFTER, SHARE_BEFORE, open_teacher, read_pieces, teach
 
 SETTINGS, WORK = "pretrain.json", "checkpoint"
 _PEAKS = {"lstm": 5e-3, "transformer": 3e-3}
@@ -114,7 +114,7 @@ def train_general(
     stream = Stream(training, batch_size=options.batch_size, window=64, seed=seed, world=world)
     spans = None
     if options.teacher:
-        model.table.detach().copy_(taught(model.table.detach(), work))
+        teach(model.table, work, SHARE_BEFORE)
         spans = Spans.load(work, model.table, runtime) if options.distil == "spans" else None
     counts = training.counts(model.shape.vocabulary)
     # Starting from the piece frequencies saves the first few hundred steps.
@@ -150,4 +150,6 @@ def train_general(
             callbacks=[checkpoint],
             world=world,
         )
+    if options.teacher:
+        teach(model.table, work, SHARE_AFTER)
     return schedule.steps * stream.tokens_per_step

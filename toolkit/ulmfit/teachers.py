@@ -1,4 +1,4 @@
-"""What sentence encoders know of each piece, added to the embeddings before stage 1.
+"""What sentence encoders know of each piece, added to the embeddings of stage 1.
 
 A teacher has learnt from paraphrases and translations what no small corpus shows. This matters
 most for the rare pieces, which stage 1 hardly moves. Users of the finished model need no teacher.
@@ -24,7 +24,9 @@ from toolkit.training.tokens import Tokens
 from toolkit.ulmfit.tokenizer import START, Tokenizer
 
 Teacher = Callable[[Sequence[str]], NDArray[np.float32]]
-TEACHERS_SHARE = 1.2  # the length of their vectors together, against that of the embeddings
+# The length of their vectors together, against that of the embeddings. They are added before the
+# training, so that the layers learn to read them, and again after it has worn them down.
+SHARE_BEFORE, SHARE_AFTER = 1.2, 0.6
 _WHITENING = 0.25  # the power of its variance that each principal component is divided by
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 32_768}
 
@@ -50,14 +52,14 @@ def read_pieces(names: Sequence[str], tokenizer: Tokenizer, work: Path, runtime:
             write_bytes(file, save({"vectors": vectors.half()}))
 
 
-def taught(table: Tensor, work: Path) -> Tensor:
-    """table: (pieces, embedding) -> the same, with rows of the same mean length."""
-    parts = []
+def teach(embeddings: Tensor, work: Path, share: float) -> None:
+    """Add to the embeddings, (pieces, embedding), whose rows keep their mean length."""
+    table, parts = embeddings.detach().cpu(), []
     for file in sorted(work.glob("pieces-*.safetensors")):
         vectors = load_file(file)["vectors"].float()
         vectors -= vectors.mean(0)
         parts.append(_like(vectors @ projection(vectors, table - table.mean(0), _WHITENING), table))
-    return _like(table + TEACHERS_SHARE * sum(parts) / len(parts) ** 0.5, table)
+    embeddings.detach().copy_(_like(table + share * sum(parts) / len(parts) ** 0.5, table))
 
 
 def projection(teacher: Tensor, student: Tensor, whitening: float = 0) -> Tensor:
