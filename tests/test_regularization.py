@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 import toolkit
 from toolkit.data.labels import gini
-from toolkit.training.augment import in_windows, window_for, with_tokens_dropped
+from toolkit.training.augment import with_tokens_dropped
 from toolkit.training.batching import Epochs
 from toolkit.training.losses import Loss
 from toolkit.training.regularization import Regularization
@@ -184,20 +184,3 @@ def test_a_rare_class_counts_as_much_in_a_sweep_and_in_train_unless_told_otherwi
         shipped, [swept] = model.predict(given["test"])["prediction"], predictions(run).values()
         found[balance] = np.array([(shipped == "율").sum(), swept.count("율")])
     assert (found[None] > found["plain"]).all()
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_windows_are_runs_of_their_texts_within_the_budget(seed):
-    rng = np.random.default_rng(seed)
-    texts = [list(range(length)) for length in rng.integers(1, 200, 40)]
-    tokens = Tokens.from_lists(texts)
-    width = window_for(tokens.lengths, 30)
-    assert tokens.lengths.clip(max=width).mean() <= 30 < tokens.lengths.clip(max=width + 1).mean()
-    seen = [set() for _ in texts]
-    for _ in range(300):
-        cut = in_windows(tokens, width, rng)
-        for text, window, own in zip(texts, np.split(cut.ids, cut.starts[1:]), seen, strict=True):
-            assert len(window) == min(width, len(text)) and window[0] == 0
-            assert (np.diff(window[1:]) == 1).all()
-            own.update(window.tolist())
-    assert seen == list(map(set, texts))

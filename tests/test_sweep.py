@@ -20,7 +20,6 @@ from toolkit.sweep import inputs, worker
 from toolkit.sweep.graph import Executor, Task, run_tasks
 from toolkit.training.runtime import select_runtime
 from toolkit.ulmfit import own_backbone
-from toolkit.ulmfit.classifier import TextClassifier
 
 CORE = ["tfidf", "ulmfit-paper", "ulmfit", "ulmfit-plus", "baseline"]
 
@@ -297,22 +296,14 @@ def test_max_tokens_bounds_what_training_reads_and_names_another_curve(sweep, te
         sweep(**options)
 
 
-def test_long_texts_train_in_windows_and_the_report_says_so(sweep, terms, monkeypatch):
-    widths, forward = [], TextClassifier.forward
-
-    def measuring(model, ids, lengths):
-        widths.append((model.training, int(lengths.max())))
-        return forward(model, ids, lengths)
-
-    monkeypatch.setattr(TextClassifier, "forward", measuring)
-    Path("r.toml").write_text(
-        'variants.few = {method = "ulmfit", settings.stage_3.mean_tokens = 9}'
-    )
+def test_the_report_names_the_networks_that_did_not_train_on_whole_texts(sweep, terms):
     long = terms.assign(text=(terms["text"] + " ") * 9)
-    run = sweep(recipe="r.toml", methods="few", data=long, sizes="10")
-    assert {width for training, width in widths if training} == {9}
-    assert max(width for training, width in widths if not training) > 18
-    assert "at most 9 tokens of a text at a time, and 100.0% of" in run.report.read_text("utf-8")
+    page = sweep(data=long, max_tokens=9, sizes="10").report.read_text("utf-8")
+    cut = (
+        "trained on at most 9 tokens of a text, and 100.0% of its training texts reach that length."
+    )
+    assert f"ULMFiT {cut} Its network predicts from the whole text." in page
+    assert f"tiny-bert {cut} It predicts from the first 512 tokens." in page
     assert "tokens of a text" not in sweep(sizes="10", out="short").report.read_text("utf-8")
 
 

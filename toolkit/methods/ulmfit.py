@@ -71,8 +71,7 @@ class Ulmfit(Method):
             self.general.parameters_by_part(classes, self.settings),
             self.general.tokenizer,
         )
-        window = self.settings.stage_3.window(tokenizer.encode(self.setup.sample or [""]).lengths)
-        return Outline(parts, tokenizer, window or tokenizer.longest or LONGEST_IN_TRAINING)
+        return Outline(parts, tokenizer, tokenizer.longest or LONGEST_IN_TRAINING)
 
     def fit(self, examples: Examples, seed: int) -> Fitted:
         runtime, stages = self.setup.runtime, self.settings
@@ -80,9 +79,8 @@ class Ulmfit(Method):
         steps = self.steps(len(examples.texts), examples.classes)
         task = task_of(examples, adapted.tokenizer, steps, self.setup, seed)
         network, trained, moved = adapted.fine_tune(task, stages)
-        window = stages.stage_3.window(task.tokens.lengths)
         reading = reading_of(
-            task, adapted.tokenizer.longest, LONGEST_IN_TRAINING, window, self.setup.max_tokens
+            task, adapted.tokenizer.longest, LONGEST_IN_TRAINING, self.setup.max_tokens
         )
 
         def details(held_out: Sequence[str]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Changes to a text's tokens that leave its label as it is."""
 
-from bisect import bisect
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,24 +31,6 @@ def with_tokens_dropped(tokens: Tokens, share: float, rng: np.random.Generator) 
     kept = rng.random(len(tokens.ids)) >= share
     kept[tokens.starts] = kept[tokens.starts + tokens.lengths - 1] = True
     return Tokens(tokens.ids[kept], np.add.reduceat(kept, tokens.starts, dtype=np.int64))
-
-
-def window_for(lengths: Integers, mean_tokens: int) -> int:
-    """The widest window under which texts of these lengths have at most that mean length."""
-    widths = range(1, int(lengths.max()) + 1)
-    return bisect(widths, mean_tokens, key=lambda width: lengths.clip(max=width).mean())
-
-
-def in_windows(tokens: Tokens, width: int, rng: np.random.Generator) -> Tokens:
-    """Each longer text as its first token, which marks its start, and a random run of the rest.
-
-    A run that would pass either end is moved inside, so the head and the tail are read most.
-    """
-    spare, lengths = (tokens.lengths - width).clip(0), tokens.lengths.clip(max=width)
-    skipped = rng.integers(-width // 2, spare + width // 2 + 1).clip(0, spare)
-    places = np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths)
-    places += skipped.repeat(lengths) * (places > 0)
-    return Tokens(tokens.ids[tokens.starts.repeat(lengths) + places], lengths)
 
 
 def all_cuts(pieces: SentencePieceProcessor, texts: Sequence[str]) -> list[list[int]]:

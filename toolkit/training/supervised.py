@@ -12,7 +12,7 @@ from torch import nn
 
 from toolkit.arrays import Integers
 from toolkit.data.labels import class_counts
-from toolkit.training.augment import augmented, in_windows
+from toolkit.training.augment import augmented
 from toolkit.training.batching import Epochs, class_scores
 from toolkit.training.embedding_rows import only_rows_in_use
 from toolkit.training.loop import Adam, Batch, LayerGroups, fit
@@ -59,13 +59,9 @@ def train_classifier(
     description: str,
     betas: tuple[float, float] = Adam.betas,
     smoothing: float = 0.0,
-    window: int | None = None,
     callbacks: Sequence[Callback] = (),
 ) -> Trained:
-    """`table` is the embedding that trains, if one does. It is cut down before `groups` runs.
-
-    A step reads a `window` of so many tokens from each text.
-    """
+    """`table` is the embedding that trains, if one does. It is cut down before `groups` runs."""
     regularization, runtime, labels = task.regularization, task.runtime, task.labels
     held_out = rows_to_hold_out(labels, task.seed) if regularization.patience else np.arange(0)
     kept = np.setdiff1d(np.arange(len(labels)), held_out)
@@ -85,8 +81,6 @@ def train_classifier(
         def batch_at(step: int) -> Batch:
             rows = (sampler or epochs).rows_at(step)
             texts = augmented(tokens, kept[rows], len(labels), regularization, [task.seed, step])
-            if window:
-                texts = in_windows(texts, window, np.random.default_rng([task.seed, step, 1]))
             return *texts.padded(np.arange(len(rows)), pad_id), torch.from_numpy(rows)
 
         def held_out_loss() -> float:

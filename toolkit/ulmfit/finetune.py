@@ -6,8 +6,6 @@ import torch
 from fastai.callback.core import Callback
 from torch import nn
 
-from toolkit.arrays import Integers
-from toolkit.training.augment import window_for
 from toolkit.training.batching import steps_per_epoch, training_steps
 from toolkit.training.embedding_rows import rows_in_use
 from toolkit.training.schedule import Schedule
@@ -39,8 +37,6 @@ class FineTuning:
     # Fewer rows than this cannot steer the encoder: its rates and the adversary shrink with them.
     enough_rows: int = 1000
     least_adversary: float = 0.0  # a weaker one is not worth a second pass over each batch
-    # Long texts are read in random windows, so that a step costs at most so many tokens a text.
-    mean_tokens: int = 0
     head: Head = field(default_factory=Head)
 
     def steps(self, rows: int, epochs: int | None) -> int:
@@ -48,11 +44,6 @@ class FineTuning:
 
     def trust(self, rows: int) -> float:
         return min(1.0, rows / self.enough_rows)
-
-    def window(self, lengths: Integers) -> int | None:
-        """None if texts of these lengths are read whole."""
-        too_long = 0 < self.mean_tokens < lengths.mean()
-        return window_for(lengths, max(2, self.mean_tokens)) if too_long else None
 
     def schedule(self, rows: int, steps: int, groups: int) -> Schedule:
         epoch = steps_per_epoch(rows, self.batch_size)
@@ -85,7 +76,6 @@ class FineTuning:
             batch_size=self.batch_size,
             betas=(0.7, 0.99),
             smoothing=self.label_smoothing,
-            window=self.window(task.tokens.lengths),
             description="Stage 3",
             callbacks=callbacks,
         )
