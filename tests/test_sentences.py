@@ -65,8 +65,8 @@ def test_seeds_on_the_whole_pool_do_not_narrow_the_interval():
     rows = noisy_rows([60, 60])
     one, three = (sweep_tfidf(rows, sizes="all", seeds=n, out=f"run{n}") for n in (1, 3))
     pd.testing.assert_frame_equal(one.scores, three.scores.assign(seeds=1), atol=1e-4)
-    assert "same rows" in page(three) and "another draw would not" not in page(three)
-    assert "another draw would not" in page(sweep_tfidf(rows, sizes="20"))
+    assert "same rows" in page(three) and "other training rows would not" not in page(three)
+    assert "other training rows would not" in page(sweep_tfidf(rows, sizes="20"))
 
 
 @pytest.mark.parametrize(("signal", "seeds"), [(0.0, 3), (0.9, 1)])
