@@ -40,14 +40,16 @@ def open_executor(
     return Executor()
 
 
+def _same_network(base: Method, extension: Method) -> bool:
+    return base.identity == extension.identity.model_copy(update={"method": base.spec.name})
+
+
 def _sharing_a_network(cells: Sequence[Cell], methods: Mapping[str, Method]) -> list[list[Cell]]:
     """Each cell, followed by those that extend the very classifier that it trains."""
     groups: dict[Cell, list[Cell]] = {}
     for cell in cells:
         base = replace(cell, method=spec_of(cell.method).extends or cell.method)
-        joins = base in groups and methods[base.method].identity == methods[
-            cell.method
-        ].identity.model_copy(update={"method": base.method})
+        joins = base in groups and _same_network(methods[base.method], methods[cell.method])
         groups.setdefault(base if joins else cell, []).append(cell)
     return list(groups.values())
 
