@@ -17,7 +17,7 @@ import toolkit
 from toolkit import InputError
 from toolkit.cache import cache_folder
 from toolkit.methods import create_method
-from toolkit.methods.protocol import Setup
+from toolkit.methods.protocol import Examples, Setup
 from toolkit.training.tokens import Tokens, flipped
 from toolkit.ulmfit.backbone import open_backbone
 from toolkit.ulmfit.choice import ENGLISH, MULTILINGUAL, fitting_model
@@ -88,7 +88,7 @@ def test_every_backbone_learns_ships_and_lowers_its_perplexity(kind, request, en
     assert (model.predict(rows["text"])["prediction"] == rows["label"]).mean() > 0.8
     if kind == "fastais":
         assert toolkit.export("model", "onnx").with_name("words.json").exists()
-        with pytest.raises(toolkit.InputError, match="no form without torch"):
+        with pytest.raises(toolkit.InputError, match="as a wheel"):
             toolkit.export("model", "dist", format="wheel")
     assert np.isfinite(model.probabilities(["\ufffd", "😀", "long text " * 400])).all()
 
@@ -187,3 +187,10 @@ def test_both_ways_of_reading_backwards_agree():
     assert tokens.reversed().ids.tolist() == [2, 2, 5, 2, 8, 7, 6]
     rows = np.arange(3)
     assert flipped(*tokens.padded(rows, 1), keep=1).equal(tokens.reversed().padded(rows, 1)[0])
+
+
+def test_a_hub_model_trains_with_no_unlabelled_text_left(terms, tiny_bert):
+    setup = Setup("cpu", terms["text"].tolist(), lm=str(tiny_bert), epochs=1)
+    examples = Examples(terms["text"].tolist(), terms["label"].factorize()[0])
+    fitted = create_method("ulmfit-plus", setup).fit(examples, seed=0)
+    assert fitted.metadata["n_pseudo_labeled"] == 0 and fitted.scores(["일자"]).shape == (1, 3)

@@ -52,7 +52,7 @@ from toolkit.sweep.recipe import load_recipe
         ("report absent", "no run.json"),
         ("train --data one.csv --out model", "only one class"),
         ("train --data one.csv --out model --method svm", "no method 'svm'"),
-        ("train --data one.csv --out model --size 0", "--size starts at 1"),
+        ("train --data one.csv --out model --size 0", "--size cannot be 0"),
         ("predict . one.csv", "is not a model"),
         ("predict . one.csv --text x", "only one of them"),
         ("predict . one.csv --out one.csv", "would replace the input"),
@@ -87,7 +87,7 @@ def test_a_first_run_with_the_bundled_model_in_an_ascii_locale():
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert "More labels will pay" in done.stdout
+    assert "More labels will help" in done.stdout
     assert "synthetic and model-labelled" in done.stdout
     assert "[4/4] ULMFiT" in done.stderr
     assert not {"\x1b", "\r"} & set(done.stdout + done.stderr)
@@ -130,7 +130,7 @@ def test_a_recipe_file_has_paths_of_its_own_and_yields_to_options():
 def test_help_shows_every_parameter_and_the_main_options_first(command):
     page = pydoc.render_doc(toolkit.run_recipe, renderer=pydoc.plaintext)
     assert "token_dropout: 'float' = None" in page and "**" not in page
-    assert "token_dropout: Tokens to drop in training. Default: 0.0." in page
+    assert "token_dropout: The share of tokens to drop in training. Default: 0.0." in page
     first = command("recipe --help")[1].partition("Main options:")[2].partition("\n\n")[0]
     expected = {"--data", "--text-column", "--label-column", "--sizes", "--out", "--help"}
     assert set(re.findall(r"^  (--[a-z-]+)", first, re.MULTILINE)) == expected

@@ -55,7 +55,7 @@ def test_the_loop_from_no_labels_by_its_own_commands(sheet, truth, tiny_lm, comm
         label(f"round{number}.xlsx", truth)
         assert command(line)[0] == 2  # it holds labels now
         line = next(one for one in out.splitlines() if "toolkit suggest" in one).strip()[8:]
-    assert "The last 60 labels bought" in out and "95% interval" in out
+    assert "Going from 60 to 120 labels added" in out and "95% interval" in out
     assert stage_two == [1] and Path(sheet).read_bytes() == before
     [choices] = load_workbook("round3.xlsx").active.data_validations.dataValidation
     assert str(choices.sqref) == "C2:C61" and not choices.showErrorMessage
@@ -184,3 +184,29 @@ def test_the_last_rows_of_a_file_can_be_suggested(terms, tiny_lm):
     ]
     assert [found.rows["text"].item() for found in last] == terms["text"][:6].tolist()
     assert {found.rows["selected_as"].item() for found in last} == {"chosen", "random"}
+
+
+def test_an_audit_of_files_with_other_column_names_corrects_both(truth, tiny_lm):
+    rows = truth.reset_index()
+    rows[:100].to_csv("a.csv", index=False)
+    rows[100:200].set_axis(["문장", "분류"], axis=1).to_csv("b.csv", index=False)
+    sheet = toolkit.audit(["a.csv", "b.csv"], lm=tiny_lm).rows
+    sheet.assign(label="new").to_csv("corrected.csv", index=False)
+    read = load_labelled(["a.csv", "b.csv", "corrected.csv"], text_column=None, label_column=None)
+    assert read.rows["label"].tolist() == ["new"] * 200
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "other", [{}, {"id": range(300)}, {"region": ["서울", "부산"] * 149 + [""] * 2}]
+)
+def test_a_file_of_texts_brings_no_labels_of_its_own(truth, order, other):
+    pd.DataFrame({"text": truth.index[:300], **other}).to_csv("texts.csv", index=False)
+    truth[300:400].to_csv("labels.csv")
+    read = load_labelled(["texts.csv", "labels.csv"][::order], text_column=None, label_column=None)
+    assert set(read.rows["label"]) == set(truth) and len(read.blank) == 300
+
+
+def test_a_new_label_column_beside_an_old_one(truth, tiny_lm):
+    rows = toolkit.suggest(truth[:200].reset_index(), label_column="mood", lm=tiny_lm, count=9).rows
+    assert rows["mood"].isna().all() and rows["label"].notna().all()

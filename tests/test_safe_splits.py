@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ from sklearn.metrics import f1_score
 
 import toolkit
 from toolkit import InputError
+from toolkit.data import parts
 from toolkit.data.draws import Draws
 from toolkit.data.labelled import load_labelled
 from toolkit.data.split import make_splits
@@ -125,3 +128,41 @@ def test_train_holds_out_the_latest_rows_and_then_learns_from_all(terms):
     assert "새 갈래" in model.classes and model.record.n_train == 183
     # The trial model gets the latest 27 rows right, but for those of the class that it never saw.
     assert 20 / 27 <= model.record.held_out.scores["accuracy"] <= 24 / 27
+
+
+def paraphrased(sentences=300, classes=4):
+    """Three near-copies of each random sentence, under a random class."""
+    rng = np.random.default_rng(0)
+    stems = ["".join(map(chr, 0xAC00 + rng.integers(2000, size=25))) for _ in range(sentences)]
+    rows = [(stem + end, f"c{n % classes}") for n, stem in enumerate(stems) for end in "요다죠"]
+    return pd.DataFrame(rows, columns=["text", "label"])
+
+
+def test_rare_classes_do_not_switch_off_the_guard_against_near_copies():
+    rare = pd.DataFrame({"text": list("abcde"), "label": list("vwxyz")})
+    rows = pd.concat([paraphrased(), rare])
+    [split] = make_splits(load_labelled(rows, text_column=None, label_column=None), folds=1)
+    assert not set(split.test["text"].str[:25]) & set(split.pool["text"].str[:25])
+    assert "near_copies_leak" not in [stored["key"] for stored in split.notes]
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_repeated_test_rows_do_not_narrow_an_interval(grouped):
+    rows = toolkit.example_data()
+    data, test = rows[:600].assign(user=""), rows[600:800].assign(user=range(200))
+    options = {"data": data, "methods": "tfidf", "sizes": "all", "seeds": 1}
+    options |= {"group_column": "user"} if grouped else {}
+    once, often = (
+        toolkit.run_recipe(test=pd.concat([test] * times), out=f"run{times}", **options).scores
+        for times in (1, 5)
+    )
+    assert Path("run5/split/groups.csv").exists() == grouped
+    pd.testing.assert_frame_equal(once[["low", "high"]], often[["low", "high"]], atol=0.003)
+
+
+def test_rows_beyond_a_full_test_set_are_reported(monkeypatch):
+    monkeypatch.setitem(parts.MOST_ROWS, "test", 50)
+    labelled = load_labelled(paraphrased(), text_column=None, label_column=None)
+    [split] = make_splits(labelled, folds=1)
+    [spare] = [stored["count"] for stored in split.notes if stored["key"] == "test_full"]
+    assert spare + sum(map(len, split.parts.values())) == len(labelled.rows)

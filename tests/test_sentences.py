@@ -9,7 +9,9 @@ from run_folders import table
 
 import toolkit
 from toolkit import CellsFailed
+from toolkit.analysis.advice import advise
 from toolkit.methods import tfidf
+from toolkit.report.opening import next_command
 
 
 def noisy_rows(counts, seed=0, signal=0.25):
@@ -165,3 +167,30 @@ def test_texts_that_were_read_without_labels_get_no_more_confidence(tiny_lm):
     model = toolkit.train(noisy_rows([30] * 3, signal=0.2), "model", test=new, **options)
     on_read, on_new = (model.predict(rows)["confidence"].mean() for rows in (read, new))
     assert on_new - 0.04 < on_read < on_new + 0.02
+
+
+def test_one_rare_class_does_not_inflate_the_rows_to_label():
+    rows = toolkit.example_data()
+    rows = rows.drop(rows.index[rows["label"] == "순서"][4:])
+    run = sweep_tfidf(rows, sizes="5,10,20,40", target=0.8)
+    found = run.read().findings
+    assert found.methods["tfidf"].need.status == "estimated"
+    assert advise(found, "tfidf").rows < len(rows)
+
+
+def test_no_gain_is_promised_beyond_a_perfect_score():
+    rows = toolkit.example_data()
+    run = sweep_tfidf(rows[rows["label"].isin(["날짜", "연락처", "율"])], sizes="5,220")
+    advice = advise(run.read().findings, "tfidf")
+    assert advice.step == "stop" or advice.low <= advice.gain <= advice.high
+
+
+def test_a_small_project_gets_a_curve_and_a_next_command_that_works():
+    rows = noisy_rows([300] * 4, signal=0.3)
+    rows[["text"]].to_csv("texts.csv", index=False)
+    rows[:160].to_excel("round1.xlsx", index=False)
+    run = sweep_tfidf(["texts.csv", "round1.xlsx"], folds=None)
+    assert run.results["size"].nunique() == 3
+    assert next_command(run.read().findings).endswith("--out round2.xlsx")
+    asked = sweep_tfidf(["texts.csv", "round1.xlsx"], sizes="50..300", out="asked")
+    assert asked.results["size"].nunique() == 1

@@ -190,7 +190,7 @@ def test_onnx_gives_the_same_scores_at_other_shapes(name, models, fp32, command)
         logits, shares = session.run(None, {"input_ids": ids, "attention_mask": mask})
         np.testing.assert_allclose(logits, in_fp32(models[name], fp32).scores(texts), atol=1e-3)
         np.testing.assert_allclose(shares, models[name].probabilities(texts), atol=0.05)
-    with pytest.raises(InputError, match="no ONNX form"):
+    with pytest.raises(InputError, match="as an ONNX graph"):
         toolkit.export(models["tfidf"].folder, "other")
 
 
@@ -216,7 +216,7 @@ def test_the_estimator_works_in_scikit_learn(terms, tiny_lm):
 
 def test_a_decoder_is_refused_by_export_and_leaves_nothing(decoder, terms):
     toolkit.train(terms, "model", method="ulmfit", lm=decoder, test=terms[::9], epochs=1)
-    with pytest.raises(InputError, match="no ONNX form"):
+    with pytest.raises(InputError, match="as an ONNX graph"):
         toolkit.export("model", "onnx")
     assert not Path("onnx").exists()
 

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import pickle
 import subprocess
 import sys
 from datetime import date
@@ -15,6 +16,7 @@ from openpyxl import Workbook, load_workbook
 
 import toolkit
 from toolkit import InputError
+from toolkit.data.labelled import load_labelled
 
 TEXTS = ["등록일시", "할인비율", "총 납부금액", "처리 일자"]
 LONG_ID = 1234567890123456789
@@ -64,7 +66,7 @@ def test_predict_replaces_only_its_own_untouched_output(model, out):
         toolkit.predict(model, text=text, out=out)
     with Path(out).open("ab") as corrected:
         corrected.write(b"\n")
-    with pytest.raises(InputError, match="not as the toolkit left it"):
+    with pytest.raises(InputError, match="may hold your work"):
         toolkit.predict(model, text="등록일시", out=out)
 
 
@@ -188,3 +190,56 @@ def test_half_an_emoji_is_no_error(model, terms, tiny_lm):
     estimator = toolkit.UlmfitClassifier(lm=tiny_lm, epochs=1, random_state=state)
     estimator.fit(["\ud83d", *terms["text"][1::9]], ["율", *terms["label"][1::9]])
     assert np.isfinite(estimator.predict_proba(["\ud83d", "\u200b"])).all()
+
+
+def test_a_report_and_a_card_that_were_edited_are_kept(terms):
+    options = {"data": terms, "methods": "tfidf", "seeds": 1, "folds": 1, "out": "run"}
+    [report] = toolkit.write_report(toolkit.run_recipe(sizes="5", **options), format="md")
+    report.write_text("my remarks")
+    toolkit.run_recipe(sizes="5,10", **options)
+    assert [path.read_text() for path in Path("run").glob("*edited*")] == ["my remarks"]
+    assert "TF-IDF" in report.read_text("utf-8")
+
+    toolkit.train(terms, "model", method="tfidf")
+    Path("model/README.md").write_text("my card")
+    renamed = terms.rename(columns={"text": "body"})
+    model = toolkit.train(renamed, "model", method="tfidf", lang="ko", text_column="body")
+    assert model.record.text_column == ["body"]
+    assert Path("model/README-edited-1.md").read_text() == "my card"
+
+
+def test_an_abandoned_attempt_leaves_nothing_in_the_next_run(terms, monkeypatch):
+    options = {"methods": "tfidf", "sizes": "10", "seeds": 1, "folds": 1, "out": "run"}
+    wrong = toolkit.example_data()[:400]
+    with monkeypatch.context() as patch, pytest.raises(toolkit.CellsFailed):
+        patch.setattr("toolkit.sweep.cell.LEAST_INFORMEDNESS", 2)
+        toolkit.run_recipe(data=wrong, test=wrong[:50], **options)
+    uneven = terms[40:]
+    run = toolkit.run_recipe(data=uneven, draws="proportional", **options)
+    counts = pd.read_csv("run/draws/10-0.csv")["label"].value_counts()
+    assert counts.max() > 2 * counts.min()
+    assert toolkit.train(from_run=run, out="all").record.n_train == len(uneven)
+    drawn = toolkit.train(from_run=run, out="ten", size=10).record.class_rows
+    assert max(drawn) > 2 * min(drawn)
+
+
+def test_a_rare_grade_is_no_broken_line():
+    grades = {"label": [1, 2, 3, 4] * 50 + [5], "votes": [2, *[0] * 9] * 20 + [2]}
+    pd.DataFrame({"text": [f"후기 {n}번" for n in range(201)], **grades}).to_csv(
+        "a.csv", index=False
+    )
+    assert len(load_labelled("a.csv", text_column=None, label_column=None).rows) == 201
+
+
+def test_a_name_that_starts_with_a_tilde_and_a_seed_too_large(command):
+    assert command("recipe --data '~$rows.csv'")[0] == 2
+    assert "--seed cannot be" in command("train --data a.csv --out m --seed 202701071500")[2]
+
+
+def test_a_model_takes_missing_values_its_own_output_and_another_process(terms):
+    model = pickle.loads(pickle.dumps(toolkit.train(terms, "model", method="tfidf")))
+    assert model.pairs(pd.Series(["시작일자", None]).convert_dtypes())[1][0] is None
+    rows = terms[:3]
+    for _ in range(3):
+        rows = toolkit.predict(model, rows)
+    assert rows.columns.is_unique

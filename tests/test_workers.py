@@ -179,9 +179,8 @@ def test_a_worker_with_other_settings_is_refused():
     ],
 )
 def test_cells_spread_over_the_cards(gigabytes, cores, jobs, slots, monkeypatch):
-    card = SimpleNamespace(total_memory=gigabytes * 2**30)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (gigabytes * 2**30, 80 * 2**30))
     monkeypatch.setattr(processes, "cpu_count", lambda: cores)
     assert processes.cards_of_slots(Runtime(torch.device("cuda"), bf16=True), jobs) == slots
 

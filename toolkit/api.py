@@ -17,7 +17,7 @@ from toolkit.options import (
     Reporting,
     listed,
 )
-from toolkit.system import from_system
+from toolkit.system import expanded, from_system
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -90,18 +90,29 @@ def run_recipe(recipe: RecipeName = "ulmfit", *, out: RunFolder = None, **option
     labelled = read_data(resolved, frames)
     run = Run(out or default_folder(resolved, labelled))
     inputs = split_inputs(resolved, frames, labelled, run)
+    if _has_usual_sizes(recipe, options):
+        resolved = inputs.with_enough_sizes(resolved, run)
     sweep(inputs.folded(resolved), inputs, run, report=run.refresh_reports)
     return run
 
 
 @takes(Recipe)
-def plan(recipe: RecipeName = "ulmfit", *, out: RunFolder = None, **options: Any) -> "Plan":
+def plan(
+    recipe: RecipeName = "ulmfit",
+    *,
+    out: Annotated[
+        str | Path | None, Option("DIR", "Ignored, so that a `recipe` command fits.")
+    ] = None,
+    **options: Any,
+) -> "Plan":
     """Audit the data, and estimate a sweep's time. Nothing is written."""
     from toolkit.planning.plan import make_plan
     from toolkit.sweep.inputs import load_inputs
 
     resolved, frames = _resolve(recipe, options)
     inputs = load_inputs(resolved, frames)
+    if _has_usual_sizes(recipe, options):
+        resolved = inputs.with_enough_sizes(resolved)
     return make_plan(inputs.folded(resolved), inputs)
 
 
@@ -111,7 +122,7 @@ def write_report(
     *,
     format: Annotated[
         str | Sequence[str],
-        Option("A,B", "Of html, md, json, xlsx, pdf, png, svg and summary. Default: html."),
+        Option("A,B", "Any of html, md, json, xlsx, pdf, png, svg and summary. Default: html."),
     ] = "html",
     **options: Any,
 ) -> list[Path]:
@@ -179,7 +190,7 @@ def train(
         ),
     ] = None,
     method: Annotated[
-        str | None, Option("NAME", f"Of {', '.join(METHODS)}. Default: {BEST}.")
+        str | None, Option("NAME", f"One of {', '.join(METHODS)}. Default: {BEST}.")
     ] = None,
     recipe: Annotated[
         str | Path, Option("NAME|FILE", "A recipe that has the method as a variant.", MODELS)
@@ -194,8 +205,10 @@ def train(
     """Train one classifier to keep, and write its model card."""
     if (data is None) == (from_run is None) or out is None:
         raise InputError("Give either --data or --from, and --out for the model's folder.")
-    if seed < 0 or (size is not None and size < 1):
-        raise InputError("--size starts at 1, and --seed at 0. Raise the one that is lower.")
+    if size is not None and size < 1:
+        raise InputError(f"--size cannot be {size}. Give a number from 1.")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"--seed cannot be {seed}. Give a number from 0 to {2**32 - 1}.")
     from toolkit.run import Run
     from toolkit.shipping.from_run import inputs_of, recipe_of
     from toolkit.shipping.model import Model
@@ -209,18 +222,22 @@ def train(
         spec = spec_of(resolved.variant(resolved.methods[0]).method)
         if options.get("baseline") and "baseline" not in spec.options:
             raise InputError("--baseline names an encoder to fine-tune. Add --method baseline.")
+        if options.get("encoder") and method is None:
+            raise InputError("--encoder names a sentence encoder. Add --method embeddings.")
         untested = {"test": None} if options.get("test") is None else {}
         resolved = resolved.model_copy(update={"folds": None} | untested)
         inputs = load_inputs(resolved, frames, with_test=resolved.test is not None)
         tested, measured = folded_if_few(resolved, frames, inputs), None
     else:
         if others := [n for n, value in options.items() if value is not None and n != "device"]:
-            raise InputError(f"--from takes {others[0]} from the run. Leave that option out.")
+            flag = others[0].replace("_", "-")
+            raise InputError(f"--from takes --{flag} from the run. Leave that option out.")
         run = from_run if isinstance(from_run, Run) else Run(from_run)
-        resolved, inputs = recipe_of(run, method, given), inputs_of(run)
+        resolved = recipe_of(run, method, given)
+        inputs = inputs_of(run, resolved.methods[0])
         tested = inputs if inputs.labelled.test is None else None
         measured = run.record.methods[resolved.methods[0]]
-    train_into(Path(out).expanduser(), resolved, inputs, tested, seed, measured)
+    train_into(expanded(out), resolved, inputs, tested, seed, measured)
     return Model(out, resolved.device)
 
 
@@ -282,7 +299,7 @@ def export(
     from toolkit.shipping.model import Model
     from toolkit.shipping.wheel import export_wheel
 
-    loaded, folder = Model(model, "cpu"), Path(out).expanduser()
+    loaded, folder = Model(model, "cpu"), expanded(out)
     return export_onnx(loaded, folder) if format == "onnx" else export_wheel(loaded, folder, name)
 
 
@@ -304,7 +321,7 @@ def pretrain(
     from toolkit.ulmfit.pretrain import pretrain_into
 
     files = [corpus] if isinstance(corpus, str | Path) else corpus
-    return pretrain_into(Path(out).expanduser(), [Path(f).expanduser() for f in files], settings)
+    return pretrain_into(expanded(out), [expanded(f) for f in files], settings)
 
 
 def example_data() -> "DataFrame":
@@ -312,6 +329,10 @@ def example_data() -> "DataFrame":
     from toolkit.data.demo import load_demo
 
     return load_demo().rows[["text", "label"]].sample(frac=1, random_state=0, ignore_index=True)
+
+
+def _has_usual_sizes(recipe: str | Path, options: Mapping[str, Any]) -> bool:
+    return options.get("sizes") is None and Path(recipe).suffix != ".toml"
 
 
 def _open_project(
@@ -327,7 +348,7 @@ def _open_project(
 
     recipe, frames = _resolve("ulmfit", {**options, "data": data})
     if "-" in [*(recipe.data or ()), out]:
-        raise InputError("This command reads its data twice and prints a summary, so name files.")
+        raise InputError("This command cannot use - for --data or --out. Give file names.")
     if out:
         check_target(str(out), *frames["data"], suffixes=(*SHEETS, *more))
     return Project.read(recipe, frames, needs_labels=needs_labels), frames["data"]

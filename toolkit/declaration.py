@@ -120,5 +120,6 @@ def checked(
             raise InputError(f"{source} sets {name!r}, but the choice is {known}.") from None
         if problem["type"] == "missing":
             raise InputError(f"{file} lacks {name}. Add it.") from None
+        reason = str(cause).capitalize() if cause else problem["msg"]
         where = f"--{name.replace('_', '-')}" if name in given else f"{name} in {file}"
-        raise InputError(f"{where} cannot be {problem['input']!r}. {problem['msg']}.") from None
+        raise InputError(f"{where} cannot be {problem['input']!r}. {reason}.") from None

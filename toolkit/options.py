@@ -14,7 +14,7 @@ from toolkit.methods import ESTIMATOR, METHODS
 from toolkit.system import from_system
 from toolkit.training.regularization import Balance, Regularization
 
-_COLUMN = "A name, a dotted path or a position from 1. Repeat it {}. Default: the one that fits."
+_COLUMN = "A name, a dotted path or a position from 1. Repeat it {}. Default: detected."
 
 
 def listed(value: Any) -> list[str]:
@@ -102,12 +102,21 @@ class Training(Options):
     balance: Balance | None = option(
         None, "NAME", "For imbalance: plain, oversample, focal, class-balanced or sab.", TRAINING
     )
-    patience: int = option(0, "N", "Stop after N checks without a better loss.", TRAINING, ge=0)
+    patience: int = option(
+        0, "N", "Stop early after N of 20 checks with no better loss.", TRAINING, ge=0
+    )
     weight_decay: float = option(0.0, "X", "AdamW's weight decay.", TRAINING, ge=0)
     l1: float = option(0.0, "X", "An L1 penalty on the weights.", TRAINING, ge=0)
-    token_dropout: float = option(0.0, "SHARE", "Tokens to drop in training.", TRAINING, ge=0, lt=1)
+    token_dropout: float = option(
+        0.0, "SHARE", "The share of tokens to drop in training.", TRAINING, ge=0, lt=1
+    )
     subword_sampling: float = option(
-        0.0, "SHARE", "Texts to cut into other pieces.", TRAINING, ge=0, le=1
+        0.0,
+        "SHARE",
+        "The share of texts to tokenize differently in training.",
+        TRAINING,
+        ge=0,
+        le=1,
     )
 
     @property
@@ -165,7 +174,12 @@ class Reporting(Options):
         "macro_f1", "NAME", "macro_f1, micro_f1 or accuracy.", REPORT
     )
     plateau: float = option(
-        1.0, "POINTS", "The largest gain per doubling on a plateau.", REPORT, gt=0, lt=100
+        1.0,
+        "POINTS",
+        "A curve is flat if doubling the labels adds less than this.",
+        REPORT,
+        gt=0,
+        lt=100,
     )
     target: float | None = option(
         None, "SCORE", "Estimate the labels needed for this, such as 0.95.", REPORT, gt=0, lt=1
@@ -198,7 +212,7 @@ class Recipe(Reporting, Fitting):
     methods: Annotated[list[str], BeforeValidator(listed)] = option(
         ["tfidf", "ulmfit", "ulmfit-plus", "baseline"],
         "A,B",
-        f"Of {', '.join(METHODS)}. Default: the recipe's.",
+        f"Any of {', '.join(METHODS)}. Default: the recipe's.",
         SWEEP,
     )
     seeds: int = option(3, "N", "Run seeds 0 to N-1.", SWEEP, ge=1, le=1000)
@@ -208,7 +222,7 @@ class Recipe(Reporting, Fitting):
     jobs: int | None = option(
         None,
         "N",
-        "Cells at once. Default: up to one a CPU core, or 4 on each GPU.",
+        "Models to train at once. Default: up to one per CPU core, or 4 per GPU.",
         HARDWARE,
         ge=1,
         le=256,
@@ -242,7 +256,7 @@ class Pretraining(Options):
     embedding: int = option(
         256, "N", "Width of the embeddings and top layer.", MODELS, ge=1, le=8192
     )
-    hidden: int = option(512, "N", "Width of the other, or inner, layers.", MODELS, ge=1, le=8192)
+    hidden: int = option(512, "N", "Width of the hidden layers.", MODELS, ge=1, le=8192)
     layers: int = option(2, "N", "LSTM layers or Transformer blocks.", MODELS, ge=1, le=16)
     architecture: Literal["lstm", "transformer"] = option(
         "lstm", "NAME", "lstm or transformer.", MODELS

@@ -15,6 +15,7 @@ from toolkit.options import Reporting
 from toolkit.report.sentences import Sentences
 from toolkit.storage import read_json, write_json
 from toolkit.sweep.folder import RunFolder
+from toolkit.system import expanded
 from toolkit.words import Words
 
 _EXPORTS = "exports.json"
@@ -25,7 +26,7 @@ class Run(RunFolder):
     """In a notebook it shows as its report."""
 
     def __init__(self, folder: str | Path) -> None:
-        super().__init__(Path(folder).expanduser())
+        super().__init__(expanded(folder))
 
     def read(self, **options: object) -> Sentences:
         """The findings and their wording, under the run's own options unless others are given."""

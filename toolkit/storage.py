@@ -11,12 +11,14 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import psutil
 from filelock import FileLock, Timeout
 
+from toolkit import progress
 from toolkit.errors import InputError
 from toolkit.system import from_system
 
@@ -75,7 +77,9 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes().decode(errors="replace"))
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged ({error}). Restore it, or start anew.") from error
+        raise InputError(
+            f"{path} is damaged ({error}). Restore it, or run the command with a new --out."
+        ) from error
 
 
 def check_format(found: Any, oldest: int, current: int, folder: Path) -> None:
@@ -83,7 +87,7 @@ def check_format(found: Any, oldest: int, current: int, folder: Path) -> None:
         raise InputError(f"{folder} was saved by a newer toolkit. Upgrade to open it.")
     if found < oldest:
         raise InputError(
-            f"{folder} is from before the first release. Make it anew, in a new folder."
+            f"{folder} is from before the first release. Run its command again with a new --out."
         )
 
 
@@ -95,7 +99,9 @@ def validating(path: Path) -> Iterator[None]:
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"{path} is damaged. Restore it, or start anew.") from error
+        raise InputError(
+            f"{path} is damaged. Restore it, or run the command with a new --out."
+        ) from error
 
 
 def digest(*parts: Any) -> str:
@@ -109,6 +115,19 @@ def digest_files(*paths: Path) -> str:
         with path.open("rb") as file:
             hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
     return digest(hashes)
+
+
+def digest_bytes(content: bytes) -> str:
+    """As `digest_files` has it for a file with this content."""
+    return digest([hashlib.sha256(content).hexdigest()])
+
+
+def keep_if_edited(path: Path, written: str | None) -> None:
+    """Move a file aside that is about to be replaced, if its digest is no longer that `written`."""
+    if written and path.exists() and digest_files(path) != written:
+        names = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
+        kept = path.rename(next(name for name in names if not name.exists()))
+        progress.warn(f"You have changed {path}, so your version is kept as {kept.name}.")
 
 
 def files_under(folder: Path) -> list[Path]:

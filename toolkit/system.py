@@ -1,6 +1,7 @@
 """Text on its way from and to the operating system."""
 
 import os
+from pathlib import Path
 
 from toolkit.runtime.text import well_formed
 
@@ -16,6 +17,11 @@ def from_system(text: str) -> str:
 def printable(text: str) -> str:
     """On one line, and with nothing that a terminal or a file format would act on."""
     return "".join(c if c.isprintable() else " " for c in from_system(text))
+
+
+def expanded(path: str | Path) -> Path:
+    """With ~ as the home folder. pathlib would fail on a name such as Excel's ~$rows.xlsx."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def may_have_gpu() -> bool:

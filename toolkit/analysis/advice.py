@@ -33,7 +33,7 @@ def advise(found: Findings, name: str) -> Advice:
         return Advice("reached")
     if need and need.status == "estimated" and need.per_class and need.low:
         # The shipped model learns from all labels, in the proportions that they come in.
-        rate = found.rows_to_label(name, last.rows) / last.per_class
+        rate = found.rows_to_label(name, last.rows, growing=True) / last.per_class
         rows, low, high = (
             size and size * rate - owned for size in (need.per_class, need.low, need.high)
         )
@@ -54,10 +54,7 @@ def advise(found: Findings, name: str) -> Advice:
         gain, low, high = (DIMINISHING * value for value in (past.value, past.low, past.high))
     else:
         gain, low, high = laws.gain_from(last.per_class * owned / last.rows, 2)
-    return Advice(
-        "double" if trend == "rising" else "maybe",
-        owned,
-        low,
-        min(high, 1 - last.mean),
-        min(gain, 1 - last.mean),
-    )
+    if (room := 1 - last.mean) < found.threshold:
+        return Advice("stop")
+    low, high, gain = (min(value, room) for value in (low, high, gain))
+    return Advice("double" if trend == "rising" else "maybe", owned, low, high, gain)

@@ -16,10 +16,11 @@ from toolkit.analysis.extrapolation import Need, need_for
 from toolkit.analysis.outside import Outside, against_curves
 from toolkit.analysis.plateau import Verdict, judge
 from toolkit.analysis.predictions import Predictions, whole_rounds
-from toolkit.analysis.scores import score, score_labels
+from toolkit.analysis.scores import Codes, score, score_labels
 from toolkit.analysis.theory import pac_bayes_gap
 from toolkit.data.draws import quotas
 from toolkit.data.labels import Classes, each_label
+from toolkit.data.sides import clusters_of
 from toolkit.methods import spec_of
 from toolkit.sweep.folder import RunFolder, draw_name
 
@@ -80,6 +81,12 @@ class Findings:
         classes = Classes(list(self.labels), self.multilabel)
         return Predictions(self.run, self._rounds, self.test, classes)
 
+    @cached_property
+    def clusters(self) -> Codes:
+        if not (self.run.folder / "split" / "groups.csv").exists():
+            return clusters_of(self.test)
+        return clusters_of(self.test.join(self.run.beside(self.test, ["split/groups"], "group")))
+
     def _cells_of(self, method: str, rows: int) -> pd.DataFrame:
         return self.results[(self.results["method"] == method) & (self.results["n_train"] == rows)]
 
@@ -108,11 +115,16 @@ class Findings:
     def draws_of(self, method: str) -> str:
         return self.record.methods[method].options.draws or self.record.recipe.draws
 
-    def rows_to_label(self, method: str, rows: int) -> int:
-        """For a balanced draw, rows are labelled at random until the rarest class has its share."""
+    def rows_to_label(self, method: str, rows: int, *, growing: bool = False) -> int:
+        """For a balanced draw, rows are labelled at random until the rarest class has its share.
+
+        With `growing`, only the classes count that have kept up with the size of the draw.
+        """
         if self.draws_of(method) != "balanced":
             return rows
-        needed = self.class_rows(method, rows) / pd.Series(self.pool_rows)
+        counts = self.class_rows(method, rows)
+        needed = counts / pd.Series(self.pool_rows)
+        needed = needed[counts == counts.max()] if growing else needed
         return max(rows, round(needed.max() * self.record.rows["pool"]))
 
     @property
@@ -144,7 +156,9 @@ class Findings:
         groups = self.results.groupby(["method", "model", "n_train"], sort=False)
         for (method, model, rows), cells in groups:
             scores = {
-                seed: score(saved.truth, saved.predicted[row], metric, saved.members)
+                seed: score(saved.truth, saved.predicted[row], metric, saved.members).clustered(
+                    self.clusters
+                )
                 for row, seed in cells["seed"].items()
             }
             point = Point(int(rows), self.per_class(rows), scores, self._takes_pool(cells))
@@ -273,7 +287,9 @@ class Findings:
         found = []
         for name in self.run.outside_names():
             given = self.run.beside(self.test, [f"outside/{name}"], "prediction")["prediction"]
-            scored = score_labels(self.test["label"], given, self.multilabel, self.metric)
+            scored = score_labels(
+                self.test["label"], given, self.multilabel, self.metric
+            ).clustered(self.clusters)
             found.append(
                 against_curves(name, scored, self.curves, unanswered=int((given == "").sum()))
             )

@@ -67,14 +67,14 @@ def judge(
 def _evidence_for(wanted: float, gain: Estimate, test_rows: int) -> tuple[int, int]:
     """Seeds, and test rows, under which the interval would reach no further than `wanted`."""
 
-    def seeds_for(test_variance: float, most: int) -> int | None:
-        options = range(max(3, gain.seeds), most + 1)
+    def seeds_for(test_variance: float, least: int, most: int) -> int | None:
+        options = range(max(3, least), most + 1)
         fits = (n for n in options if reach_of(gain.seed_variance, test_variance, n) <= wanted)
         return next(fits, None)
 
-    if seeds := seeds_for(gain.test_variance, _MOST_SEEDS):
+    if seeds := seeds_for(gain.test_variance, gain.seeds + 1, _MOST_SEEDS):
         return seeds, test_rows
     # Half of the variance that is allowed goes to each source.
     allowed = min(gain.test_variance, (wanted / 2) ** 2 / 2)
     rows = math.ceil(test_rows * gain.test_variance / allowed)
-    return seeds_for(allowed, 1000) or 1000, rows
+    return seeds_for(allowed, gain.seeds, 1000) or 1000, rows

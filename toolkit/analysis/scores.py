@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from toolkit.data.labels import Classes
+from toolkit.data.sides import FEWEST_CLUSTERS
 
 Codes = NDArray[np.integer]  # labels by number
 Floats = NDArray[np.floating]
@@ -22,6 +23,14 @@ class Score:
     # The jackknife: squared and summed, the variance over test sets. Those of two models on one
     # test set can be subtracted, which is what makes a comparison paired.
     influence: Floats
+
+    def clustered(self, clusters: Codes) -> "Score":
+        """With one influence for each cluster of rows, as copies of a text are only one test."""
+        sums = np.bincount(np.unique(clusters, return_inverse=True)[1], self.influence)
+        rows, count = len(clusters), len(sums)
+        if count < FEWEST_CLUSTERS:
+            return self
+        return Score(self.value, sums * np.sqrt(count / (count - 1) * (rows - 1) / rows))
 
 
 def marked(truth: Codes, predicted: Codes, members: Members | None) -> tuple[Members, ...]:

@@ -69,3 +69,8 @@ def main() -> None:
     except (InputError, CellsFailed, OSError, FloatingPointError) as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except RuntimeError as error:
+        if type(error).__name__ != "OutOfMemoryError":  # torch's, which may not be loaded
+            raise
+        print("Error: The GPU is out of memory. Free it, or add --device cpu.", file=sys.stderr)
+        sys.exit(1)

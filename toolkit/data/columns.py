@@ -28,6 +28,10 @@ _BOOKKEEPING = {
 _DEEPEST, _ROWS_SEARCHED = 4, 200
 
 
+class NoColumn(InputError):
+    """No column of the table looks as if it had the role."""
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -73,7 +77,7 @@ def choose_columns(
         exported = {"annotations", "annotation_id"}.intersection(table.header)
         lenient = role == "label" and (optional_label or bool(exported))
         defaults = [(usual or {}).get(role), role, *["annotations"] * (role == "label")]
-        for names in [given, *defaults[1:] * lenient] if given else defaults:
+        for names in [given, *defaults[1:] * (lenient and bool(exported))] if given else defaults:
             if found := _find(
                 table, columns, sample, role, names, strict=bool(given) and not lenient
             ):
@@ -154,7 +158,7 @@ def _find(
     found = {name: named(name) for name in listed}
     for name, matches in found.items():
         if len(matches) > 1 or (strict and not matches):
-            raise InputError(
+            raise (InputError if matches else NoColumn)(
                 f"There is {'more than one' if matches else 'no'} column {name!r} in {table.name}, "
                 f"which has {_listed(columns)}. Choose with --{role}-column, "
                 "by name or by position from 1."
@@ -191,8 +195,9 @@ def _fitting(
         options = free
     if len(options) == 1:
         return options
+    error = InputError if options else NoColumn
     if not (options := options or free):
-        raise InputError(
+        raise error(
             f"{table.name} has no column left for the {role}; it has "
             f"{_listed(_columns_of(table, sample))}. "
             "Separate text and label by a comma, tab, semicolon or bar."
@@ -202,9 +207,7 @@ def _fitting(
         + "".join(f" (such as {text[:20]!r})" for text in values[column][:1])
         for column in options[:20]
     )
-    raise InputError(
-        f"The {role} column of {table.name} could be {shown}. Choose with --{role}-column."
-    )
+    raise error(f"The {role} column of {table.name} could be {shown}. Choose with --{role}-column.")
 
 
 def _values(column: Column, sample: Sequence[Row], role: str) -> list[str]:

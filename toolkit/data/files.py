@@ -15,6 +15,7 @@ from xopen import xopen
 from toolkit.data import limits
 from toolkit.data.corpus import reading
 from toolkit.errors import InputError
+from toolkit.system import expanded
 
 STANDARD_INPUT = "-"
 HUB_PREFIX = "hf://"
@@ -50,7 +51,7 @@ def plain_file(source: str, *, limited: bool) -> Iterator[File]:
 
         path = hub.data_file(name)
     else:
-        path = Path(name).expanduser()
+        path = expanded(name)
     with ExitStack() as stack:
         with reading(path):
             if name == STANDARD_INPUT:
@@ -79,5 +80,7 @@ def _next_piece(packed: IO[bytes], name: str) -> bytes:
 def _only_member(archive: zipfile.ZipFile, name: str) -> str:
     members = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
     if len(members) != 1 or archive.getinfo(members[0]).flag_bits & 1:  # the bit for a password
-        raise InputError(f"{name} is not one file without a password. Unpack it first.")
+        raise InputError(
+            f"{name} must hold exactly one file and have no password. Unpack it first."
+        )
     return members[0]

@@ -1,13 +1,14 @@
 """Labelled rows fit for an experiment, with a note for everything that was changed or left out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
 from toolkit.data import limits
-from toolkit.data.cells import Names, text_key
+from toolkit.data.cells import Names, is_customary, text_key
+from toolkit.data.columns import NoColumn
 from toolkit.data.label_column import LabelOptions, as_classes, class_names
 from toolkit.data.labels import each_label, parts_of, type_of
 from toolkit.data.reading import Columns, read_columns
@@ -19,6 +20,7 @@ from toolkit.runtime.text import is_blank
 from toolkit.words import Note, note
 
 CHOSEN = "chosen"  # in the column of `suggest` that says how a row was selected
+_FEWEST_IDS = 20
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Labelled:
     label_type: str = "str"
     test_unit: str | None = None  # what the test rows' `place` counts: lines, rows or records
     optional_label: Sequence[bool] = ()  # for each file, whether it could do without that column
+    text_columns: Sequence[Sequence[str]] = ()  # each file's own
     blank: pd.DataFrame = field(
         default_factory=lambda: pd.DataFrame(columns=["text"])
     )  # no label yet
@@ -107,6 +110,7 @@ def load_labelled(
         "str" if textual else type_of(set(labels) - {""}),
         tables[1].index.name if tables[1:] else None if files[1:] else files[0].rows.index.name,
         [file.optional_label for file in files],
+        [file.names["text"] for file in files],
         blank,
     )
 
@@ -115,15 +119,56 @@ def _read_files(
     sources: Sequence[Source], wanted: dict[str, Names], needs_labels: bool
 ) -> tuple[list[Columns], list[Note]]:
     """The last first, as a returned sheet has a label column even where the whole file has none."""
-    files: list[Columns] = []
-    notes: list[Note] = []
-    for source in reversed(sources):
-        optional = not needs_labels or any("label" in file.names for file in files)
-        usual = {role: one for file in files for role, one in file.names.items()}
-        files.insert(0, file := read_columns(source, wanted, usual, optional_label=optional))
-        named = {"file": f"data {Path(file.source).name}"} if sources[1:] else {}
-        notes[:0] = [stored | named for stored in file.notes]
+    read: dict[int, Columns] = {}
+    turns = list(reversed(range(len(sources))))
+    for turn, number in enumerate(turns):
+        optional = not needs_labels or any("label" in file.names for file in read.values())
+        usual = {role: one for file in reversed(read.values()) for role, one in file.names.items()}
+        can_wait = not optional and turn < len(sources) - 1
+        try:
+            file = read_columns(sources[number], wanted, usual, optional_label=optional)
+        except NoColumn:
+            if not can_wait:
+                raise
+        else:
+            if not (can_wait and _is_guessed(file) and _has_ids(file)):
+                read[number] = file
+                continue
+        turns.append(number)  # once another file has given the labels
+    files = [_without_foreign_labels(read[number], read.values()) for number in sorted(read)]
+    notes = [
+        stored | ({"file": f"data {Path(file.source).name}"} if sources[1:] else {})
+        for file in files
+        for stored in file.notes
+    ]
     return files, notes
+
+
+def _is_guessed(file: Columns) -> bool:
+    """Whether a column was taken for the labels by its values alone."""
+    noted = any(stored["key"] == "label_column" for stored in file.notes)
+    return noted and not is_customary(file.names["label"][0], "label")
+
+
+def _has_ids(file: Columns) -> bool:
+    return len(file.rows) > _FEWEST_IDS and bool(file.rows["label"].is_unique)
+
+
+def _without_foreign_labels(file: Columns, files: Iterable[Columns]) -> Columns:
+    """A guessed column that has gaps, and none of the other files' labels, is something else."""
+    if not _is_guessed(file):
+        return file
+    others = (one.rows["label"] for one in files if not _is_guessed(one))
+    own, known = set(file.rows["label"]), set().union(*others) - {""}
+    if "" not in own or not known or own & known:
+        return file
+    return replace(
+        file,
+        rows=file.rows.assign(label=""),
+        names={role: names for role, names in file.names.items() if role != "label"},
+        notes=[stored for stored in file.notes if stored["key"] != "label_column"],
+        label_types=set(),
+    )
 
 
 def _numbered(file: Columns, number: int, notes: list[Note]) -> pd.DataFrame:

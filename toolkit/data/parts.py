@@ -92,7 +92,7 @@ def _by_time(times: pd.Series, wanted: dict[str, int]) -> pd.Series:
     part, left = pd.Series("pool", times.index), times.value_counts().sort_index(ascending=False)
     if len(left) <= len(wanted):
         raise InputError(
-            f"{len(left)} different times are too few to hold the latest out. Check --time-column."
+            f"There are only {len(left)} different times, too few for a split. Check --time-column."
         )
     for done, (name, total) in enumerate(wanted.items()):
         choices = left.iloc[: len(left) - (len(wanted) - done)]  # each later part needs a time too

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from toolkit.data import limits
-from toolkit.data.cells import Row, as_text, text_key
+from toolkit.data.cells import Row, as_text, is_number, text_key
 from toolkit.data.columns import DOUBT, GUESS, SELECTION, Column, Wanted, choose_columns
 from toolkit.data.label_cells import Label, flagged, is_flag, label_in
 from toolkit.data.spreadsheet import revived
@@ -186,6 +186,8 @@ def _check_tails(table: Table, block: Sequence[Row], column: Column) -> None:
     for rows in (pushed, spaced):
         for number, cells in rows if 4 * len(rows) < len(block) else ():
             label = cells[column.place]
+            if is_number(label) and all(map(is_number, classes)):  # a rare grade among others
+                continue
             if label.strip() and counts[label] == 1 and label.strip() not in classes:
                 raise InputError(
                     f"Line {number:,} of {table.name} has {label[:40]!r} for a label, which looks "

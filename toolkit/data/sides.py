@@ -1,5 +1,6 @@
 """A row's side of the split, which follows from its text or from its group."""
 
+from functools import lru_cache
 from hashlib import blake2b
 
 import numpy as np
@@ -10,6 +11,7 @@ from toolkit.data.labelled import Labelled
 from toolkit.data.near_copies import groups_of, mixed
 
 HELD_OUT_SHARE = 0.3  # half of it for the test set, and half for validation
+FEWEST_CLUSTERS = 10  # to estimate the variance between them
 _UNLIKELY = 1e-4
 
 
@@ -42,6 +44,18 @@ def with_near_copy(test: pd.DataFrame, learnt: pd.DataFrame) -> int:
     """How many of the test rows have a near-copy among the others."""
     copies = _copies(pd.concat([test["key"], learnt["key"]]), near=True)
     return int(np.isin(copies[: len(test)], copies[len(test) :]).sum())
+
+
+def clusters_of(rows: pd.DataFrame) -> np.ndarray:
+    """A number for each scored row, the same for rows that are no independent evidence."""
+    if "group" in rows and rows["group"].nunique() >= FEWEST_CLUSTERS:
+        return np.asarray(rows["group"].factorize()[0])
+    return _near_copy_numbers(tuple(rows["text"]))
+
+
+@lru_cache(maxsize=1)  # a sweep writes its report again and again
+def _near_copy_numbers(texts: tuple[str, ...]) -> np.ndarray:
+    return np.asarray(pd.factorize(_copies(pd.Series(texts).map(text_key), near=True))[0])
 
 
 def _copies(keys: pd.Series, near: bool) -> np.ndarray:

@@ -14,12 +14,12 @@ from toolkit.errors import InputError
 from toolkit.words import Note, note
 
 FOLDS, FEWEST_TEST_ROWS = 5, 150  # with fewer test rows than this, there are so many folds
-_COLUMNS = ["text", "label", "place"]
+_COLUMNS = ["text", "label", "place", "group"]
 
 
 @dataclass(frozen=True)
 class Split:
-    """Each part has the rows' ids as its index, their text and label, and their `place`, if any."""
+    """Each part has the rows' ids as its index, and `text`, `label`, any `place` and `group`."""
 
     pool: pd.DataFrame
     validation: pd.DataFrame
@@ -39,14 +39,20 @@ def make_splits(
     """One split, or one for each fold. Without a test set, only validation rows are held out."""
     if (folds or 1) > 1 and (labelled.test is not None or "time" in labelled.rows):
         raise InputError("--folds tests on every row. Leave out --test and --time-column.")
-    with suppress(InputError):
-        splits = _splits(labelled, folds, with_test, near=True)
+
+    def classes_tested(splits: list[Split]) -> int:
         held_out = pd.concat(split.test if with_test else split.validation for split in splits)
-        tested = Classes.of(held_out["label"], labelled.multilabel)
-        if "group" in labelled.rows or 2 * len(tested) >= len(splits[0].classes):
-            return splits
+        return len(Classes.of(held_out["label"], labelled.multilabel))
+
+    guarded = None
+    with suppress(InputError):
+        guarded = _splits(labelled, folds, with_test, near=True)
+        if "group" in labelled.rows or 2 * classes_tested(guarded) >= len(guarded[0].classes):
+            return guarded
     # Most classes are one group of near-copies each, or else the data has a fault to be named.
     splits = _splits(labelled, folds, with_test, near=False)
+    if guarded and 2 * classes_tested(guarded) >= classes_tested(splits):
+        return guarded  # the untested classes are merely rare
     if labelled.rows["text"].nunique() > 2 * labelled.rows["label"].nunique():
         splits[0].notes.append(note("near_copies_leak"))
     return splits
@@ -76,6 +82,8 @@ def _splits(labelled: Labelled, folds: int | None, with_test: bool, near: bool) 
 
     first = None if test is not None else "test" if with_test else "validation"
     part = assign(rows, [first, "validation" if first != "validation" else None])
+    if spare := int((part == "spare").sum()):
+        notes.append(note("test_full", count=spare))
     tested = rows[part == "test"] if test is None else test
     split = _split(rows, blank, part, tested, labelled, notes)
     if with_test:
@@ -154,7 +162,7 @@ def _split(
     pool = _apart_from(validation, _apart_from(test, rows[part == "pool"], notes), notes)
     if validation.empty:
         raise _too_few(rows)
-    classes = _check_classes(pool, labelled.multilabel, "What is left to learn from")
+    classes = _check_classes(pool, labelled.multilabel, "The training set")
     if "time" in rows:
         blank = blank[blank["time"] < validation["time"].min()]
     else:

@@ -16,6 +16,7 @@ from toolkit.data.cells import Names, Row, as_text, is_code, known_names, names_
 from toolkit.data.files import STANDARD_INPUT, File, plain_file
 from toolkit.data.header import Header, find_header
 from toolkit.errors import InputError
+from toolkit.system import expanded
 from toolkit.words import Note, note
 
 Source: TypeAlias = str | Path | pd.DataFrame
@@ -54,8 +55,8 @@ def open_table(
     if isinstance(source, pd.DataFrame):
         rows = enumerate(map(list, source.itertuples(index=False, name=None)), 1)
         yield Table("the DataFrame", [str(name) for name in source.columns], _in_blocks(rows))
-    elif str(source) != STANDARD_INPUT and Path(source).expanduser().is_dir():
-        header, texts = records.read_class_folders(Path(source).expanduser(), notes)
+    elif str(source) != STANDARD_INPUT and expanded(source).is_dir():
+        header, texts = records.read_class_folders(expanded(source), notes)
         yield Table(str(source), header, _in_blocks(texts), notes, "file", typed=False)
     else:
         with plain_file(str(source), limited=limited) as file:

@@ -28,6 +28,11 @@ def model_files(folder: Path) -> list[Path]:
     return sorted([*weights, *(path for pattern in _SMALL_FILES for path in folder.glob(pattern))])
 
 
+def sentence_encoder_files(folder: Path) -> list[Path]:
+    """With those of its pooling and other modules."""
+    return [*model_files(folder), *sorted(folder.glob("[0-9]_*/*.*"))]
+
+
 def true_name(name: str) -> str:
     """What tables and charts call a pretrained model."""
     if Path(name).exists():

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AutoModel
 
-from toolkit.encoders.folder import model_files, model_folder
+from toolkit.encoders.folder import model_folder, sentence_encoder_files
 from toolkit.encoders.loading import load_config, load_network, loading
 from toolkit.encoders.shortcuts import attention_mask
 from toolkit.encoders.tokenizer import open_tokenizer
@@ -83,7 +83,7 @@ class SentenceNetwork(nn.Module):
 class SentenceEncoder:
     def __init__(self, name: str, known_as: str = "") -> None:
         self.folder = folder = model_folder(name, nested=True)
-        self.files = [*model_files(folder), *sorted(folder.glob("[0-9]_*/*.*"))]
+        self.files = sentence_encoder_files(folder)
         with loading(name, "a sentence encoder"):
             self.tokenizer = open_tokenizer(folder, load_config(folder))
             self.network = SentenceNetwork(folder)

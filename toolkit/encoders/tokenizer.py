@@ -53,6 +53,8 @@ class HubTokenizer:
         return len(self._tokenizer)
 
     def encode(self, texts: Sequence[str]) -> Tokens:
+        if not len(texts):  # transformers fails on an empty batch
+            return Tokens.from_lists([])
         ids = self._tokenizer(list(texts), truncation=True, max_length=self.longest)["input_ids"]
         return Tokens.from_lists(ids)
 

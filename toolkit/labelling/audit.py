@@ -40,8 +40,9 @@ def audit_rows(project: Project, sources: Sequence[Any], out: str | None) -> Lab
         raise InputError("The data has only one class. Add another, or check --label-column.")
     labels, rows = classes.numbered(known["label"]), known["row"].to_numpy()
     marks = labels > 0 if classes.multilabel else labels[:, None] == np.arange(len(classes))
+    # Near-copies share a fold, or they would vouch for each other's wrong label.
     folds, trusted = (
-        (FOLDS * mixed(rows.astype(np.uint64), 3)).astype(int),
+        (FOLDS * mixed(known["unit"].to_numpy(), 3)).astype(int),
         np.ones(len(rows), bool),
     )
     passes = []

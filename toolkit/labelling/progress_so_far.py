@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from toolkit.data.near_copies import mixed
 from toolkit.labelling.project import Project
 from toolkit.ngrams.ridge import Matrix
 from toolkit.report import numbers
+from toolkit.words import english
 
 FEWEST_SCORED, FEWEST_TO_STOP, ROWS_A_CLASS_FOR_F1 = 10, 30, 10
 WORTHWHILE = 0.015  # a gain in accuracy, for twice the labels
@@ -33,30 +35,25 @@ class Progress:
     enough: bool  # more labels will not pay
 
     def sentences(self) -> list[str]:
-        f1 = f" Its macro-F1 is {_level(self.macro_f1)}." if self.macro_f1 else ""
+        level, gain = partial(numbers.level, english), partial(numbers.gain, english)
+        f1 = f" Its macro-F1 is {level(self.macro_f1)}." if self.macro_f1 else ""
         lines = [
-            f"With {self.labels:,} labels, a quick model's accuracy is {_level(self.accuracy)}, on "
+            f"With {self.labels:,} labels, a quick model's accuracy is {level(self.accuracy)}, on "
             f"{self.scored:,} rows that were drawn at random.{f1}"
         ]
         if self.last_gain:
-            lines.append(f"The last {self.last_round:,} labels bought {_gain(self.last_gain)}.")
+            lines.append(
+                f"Going from {self.labels - self.last_round:,} to {self.labels:,} labels added "
+                f"{gain(self.last_gain)}."
+            )
         if self.next_gain:
-            lines.append(f"The next {self.next_round:,} should buy {_gain(self.next_gain)}.")
+            lines.append(f"The next {self.next_round:,} should add {gain(self.next_gain)}.")
         if self.enough:
             lines.append(
-                "More labels will not pay: twice as many would add less than "
+                "More labels will not help: twice as many would add less than "
                 f"{100 * WORTHWHILE:g} points."
             )
         return lines
-
-
-def _level(estimate: Estimate) -> str:
-    return f"{estimate.value:.1%} (95% interval {estimate.low:.1%} to {estimate.high:.1%})"
-
-
-def _gain(estimate: Estimate) -> str:
-    value, low, high = map(numbers.points, (estimate.value, estimate.low, estimate.high))
-    return f"{value} points ({low} to {high})"
 
 
 def scorable(project: Project) -> np.ndarray:
@@ -79,10 +76,12 @@ def measure(project: Project, count: int) -> Progress | None:
     if len(classes) < 2 or (scored := scorable(project)).sum() < FEWEST_SCORED:
         return None
 
+    units = known["unit"][scored].to_numpy()
+
     def point(subsets: list[np.ndarray], metric: str = "accuracy") -> Point:
         predictions = (classes.predicted(held_out_scores(project, kept)) for kept in subsets)
         scores = [
-            score_labels(known["label"][scored], one, classes.multilabel, metric)
+            score_labels(known["label"][scored], one, classes.multilabel, metric).clustered(units)
             for one in predictions
         ]
         rows = int(subsets[0].sum())

@@ -40,6 +40,12 @@ def users_rows(project: Project, sources: Sequence[Source], rows: pd.DataFrame) 
                     one.name: one.of(cells) for one in inner["text"] if one.path
                 }
     records = [found[key] for key in zip(rows["file"], rows["place"], strict=True)]
+    for record, file, text in zip(records, rows["file"], rows["text"], strict=True):
+        # The sheet is read back by one name for its texts, whatever each file calls them.
+        if (own_names := labelled.text_columns[file]) != labelled.text_column:
+            for name in own_names:
+                record.pop(name, None)
+            record[labelled.text_column[0]] = text
     columns = dict.fromkeys(name for record in records for name in record)
     return pd.DataFrame(
         {name: exact_column([one.get(name) for one in records]) for name in columns}

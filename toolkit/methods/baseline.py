@@ -29,7 +29,6 @@ from toolkit.training.runtime import select_runtime
 from toolkit.training.schedule import Schedule
 from toolkit.training.supervised import train_classifier
 from toolkit.training.weights import distance, parameters_by_part
-from toolkit.ulmfit.choice import MULTILINGUAL
 from toolkit.words import Note, note
 
 
@@ -50,6 +49,7 @@ class Settings:
 
 SETTINGS = Settings()
 STAND_IN = "FacebookAI/xlm-roberta-base"  # where KoBERT cannot be had
+_EARLIER_STAND_IN = "google-bert/bert-base-multilingual-cased"
 _BYTES_WORTH_FREEING = 10**8
 
 
@@ -122,7 +122,9 @@ def open_encoder(setup: Setup) -> tuple[PretrainedEncoder, str, list[Note]]:
 
     # A run goes on with the model that it began with, which in older runs is multilingual BERT.
     defaults = [KOBERT, STAND_IN]
-    begun = [n for n in (*defaults, MULTILINGUAL) if true_name(n) in (setup.earlier_model or "")]
+    begun = [
+        n for n in (*defaults, _EARLIER_STAND_IN) if true_name(n) in (setup.earlier_model or "")
+    ]
     reasons: list[str] = []
     for name in begun or defaults:
         try:

@@ -10,9 +10,9 @@ from safetensors.numpy import load_file, save
 
 from toolkit.arrays import Integers, Scores
 from toolkit.methods.protocol import Examples
+from toolkit.runtime.classifier import LINEAR
 from toolkit.storage import write_bytes
 
-FILE = "linear.safetensors"
 _CERTAIN = 10.0
 _FOLDS = 5
 
@@ -58,9 +58,9 @@ class LinearHead:
         return np.hstack([-margins, margins]) if margins.shape[1] == 1 else margins
 
     def save(self, folder: Path, **others: Scores) -> None:
-        write_bytes(folder / FILE, save({"weights": self.weights, "bias": self.bias, **others}))
+        write_bytes(folder / LINEAR, save({"weights": self.weights, "bias": self.bias, **others}))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        arrays = load_file(folder / FILE)
+        arrays = load_file(folder / LINEAR)
         return cls(arrays["weights"], arrays["bias"])

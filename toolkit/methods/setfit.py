@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 
 from toolkit import progress
 from toolkit.arrays import Scores
-from toolkit.encoders.folder import model_files, model_folder, true_name
+from toolkit.encoders.folder import model_folder, sentence_encoder_files, true_name
 from toolkit.encoders.loading import NO_KERNELS, loading, quietly
 from toolkit.errors import needing
 from toolkit.methods import Spec
@@ -68,7 +68,7 @@ class SetFit(Method):
     def __init__(self, spec: Spec, setup: Setup) -> None:
         name = configured(Settings(), setup.settings).encoder
         self.folder = setup.received or model_folder(name, nested=True)
-        files = [*model_files(self.folder), *sorted(self.folder.glob("[0-9]_*/*.*"))]
+        files = sentence_encoder_files(self.folder)
         super().__init__(spec, setup, Settings(encoder=name), Weights(true_name(name), name, files))
         _open(self.folder, setup.runtime)
 

@@ -116,7 +116,8 @@ def _open_general(setup: Setup) -> tuple[Backbone, str | None, list[Note]]:
         begun_with_it = setup.earlier_model and true_name(fitting) in setup.earlier_model
         try:
             if begun_with_it or not setup.earlier_model:
-                return open_backbone(fitting), fitting, [note("other_language", model=fitting)]
+                (general := open_backbone(fitting)).check(setup.sample, true_name(fitting))
+                return general, fitting, [note("other_language", model=fitting)]
         except InputError:
             if begun_with_it:
                 raise

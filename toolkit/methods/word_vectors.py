@@ -10,6 +10,7 @@ from toolkit.data.corpus import reading
 from toolkit.errors import InputError
 from toolkit.methods.protocol import Setup, Weights
 from toolkit.storage import digest, digest_files, read_json, write_json
+from toolkit.system import expanded
 from toolkit.zoo import vectors
 
 _RECORD = "vectors.json"
@@ -23,7 +24,7 @@ class WordVectors:
         self.shared: Any = None
         self.weights = None
         if setup.vectors:
-            file = Path(setup.vectors).expanduser()
+            file = expanded(setup.vectors)
             file = (setup.received or file.parent) / file.name
             self.weights = Weights(file.name, setup.vectors, [file], shown=False)
             with reading(file):

@@ -11,6 +11,8 @@ from toolkit.data.labels import each_label, gini
 from toolkit.sweep.inputs import Inputs
 from toolkit.training.tokens import Tokenizing
 
+_OVERLAPS = ("in_test", "group_held_out", "near_copy_held_out")
+
 
 @dataclass(frozen=True)
 class Audit:
@@ -37,7 +39,7 @@ def audit(inputs: Inputs) -> Audit:
         gini(classes),
         int(keys.duplicated().sum()),
         int((rows["label"].groupby(keys).nunique() > 1).sum()),
-        sum(stored["count"] for stored in inputs.notes if stored["key"] == "in_test"),
+        sum(stored["count"] for stored in inputs.notes if stored["key"] in _OVERLAPS),
         {name: round(lengths.quantile(share)) for name, share in shares.items()},
     )
 

@@ -107,21 +107,22 @@ def compare_runs(runs: Sequence[Findings]) -> Comparison:
     if changed := int(
         (runs[0].test["label"].iloc[shared.iloc[:, 0]].to_numpy() != truth.to_numpy()).sum()
     ):
-        lines.append(f"{changed:,} of their labels have changed, and the last run's count for all.")
+        lines.append(f"{changed:,} of their labels have changed, so all runs use the last run's.")
 
     multilabel, table = any(run.multilabel for run in runs), []
+    clusters = runs[-1].clusters[shared.iloc[:, -1]]
     first: dict[str, Point] = {}
     # A difference is paired by seed, and must agree with the two scores that stand beside it.
     made = [set(curve.points[-1].scores) for run in runs for curve in run.curves.values()]
     seeds = set.intersection(*made) or set.union(*made)
     if seeds != set.union(*made):
-        lines.append(f"Only the draws that all of them have count, which are {len(seeds)}.")
+        lines.append(f"Only the {len(seeds)} draws that all runs share are used.")
     for number, run in enumerate(runs):
         for method, curve in run.curves.items():
             rows = shared.iloc[:, number].to_numpy()
             predictions = run.predictions(method, curve.points[-1].rows).items()
             scores = {
-                seed: score_labels(truth, one[rows], multilabel, metric)
+                seed: score_labels(truth, one[rows], multilabel, metric).clustered(clusters)
                 for seed, one in predictions
                 if seed in seeds
             }

@@ -11,7 +11,7 @@ from toolkit.report.markdown import as_markdown, picture_file
 from toolkit.report.outline import outline
 from toolkit.report.page import as_html
 from toolkit.report.sentences import Sentences
-from toolkit.storage import write_bytes
+from toolkit.storage import digest_bytes, keep_if_edited, write_bytes, write_text
 from toolkit.words import Words
 
 FORMATS = ("html", "md", "json", "xlsx", "pdf", "png", "svg", "summary")
@@ -29,11 +29,20 @@ def write_reports(found: Findings, words: Words, formats: Iterable[str]) -> list
         raise InputError(f"{found.run.folder} has no finished cell to draw. Run its recipe first.")
     document, paths = outline(found, words), [file_of(found.run.folder, f) for f in formats]
     for name, path in zip(formats, paths, strict=True):
-        write_bytes(path, _content(name, document, found, words))
+        _replace(path, _content(name, document, found, words))
     if "md" in formats:
         for picture in (block for block in document.blocks if isinstance(block, Picture)):
             write_bytes(found.run.folder / picture_file(picture), picture.draw().saved_as("png"))
     return paths
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """People write into a report, and a sweep that grows must not undo that."""
+    receipt = path.with_name(f".{path.name}.digest")
+    keep_if_edited(path, receipt.read_text("ascii") if receipt.exists() else None)
+    receipt.unlink(missing_ok=True)
+    write_bytes(path, content)
+    write_text(receipt, digest_bytes(content))
 
 
 def _content(name: str, document: Document, found: Findings, words: Words) -> bytes:

@@ -2,6 +2,8 @@
 
 import shlex
 from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
 
 from toolkit.analysis.advice import advise
 from toolkit.analysis.automation import Automation
@@ -74,17 +76,31 @@ def next_command(found: Findings) -> str | None:
         advise(found, chosen.method).step,
         recipe.model_dump(include={"data", *LABELLING_OPTIONS}, exclude_defaults=True),
     )
-    files = recipe.data and "DataFrame" not in recipe.data
+    files = recipe.data if "DataFrame" not in (recipe.data or ()) else None
     parts = ["train", "--from", str(found.run.folder), "--out", "model"]
     if files and step == "check":
-        parts = ["audit", *as_arguments(given), "--out", "audit.xlsx"]
+        parts = ["audit", *as_arguments(given), "--out", _new_file("audit", files)]
     elif files and step in ("double", "maybe", "to_target"):
         # Without unlabelled rows there is nothing to choose from, so the user has to bring some.
         more = [] if _has_blank_rows(found) else ["--data", NEW_TEXTS]
-        parts = ["suggest", *as_arguments(given), *more, "--count", "100", "--out", "round1.xlsx"]
+        parts = [
+            "suggest",
+            *as_arguments(given),
+            *more,
+            "--count",
+            "100",
+            "--out",
+            _new_file("round", files),
+        ]
     elif found.record.methods[chosen.method].options.estimator:
         return None
     return from_system(shlex.join(["toolkit", *map(without_home, parts)]))
+
+
+def _new_file(stem: str, data: Sequence[str]) -> str:
+    """A name that is neither on the disk nor among the data."""
+    names, used = (f"{stem}{n}.xlsx" for n in count(1)), {Path(file).name for file in data}
+    return next(name for name in names if name not in used and not Path(name).exists())
 
 
 def automation_lines(levels: Sequence[Automation], rows: int, say: Words) -> list[str]:

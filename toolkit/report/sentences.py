@@ -222,7 +222,8 @@ class Sentences:
         line = say(f"trend.{verdict.trend}", model=method.model, gain=gain)
         if verdict.test_rows_needed is None or verdict.seeds_needed is None:
             return line
-        key = "rows" if verdict.test_rows_needed > len(self.findings.test) else "seeds"
+        independent = len(self.findings.curves[method.method].points[-1].influence)
+        key = "rows" if verdict.test_rows_needed > independent else "seeds"
         rows = numbers.about(verdict.test_rows_needed)
         seeds = verdict.seeds_needed * self.findings.folds  # each draw takes a seed for every fold
         return f"{line} {say(f'trend.more_{key}', seeds=seeds, rows=rows)}"

@@ -15,7 +15,7 @@ from .linear import KeyIndex, LinearScorer
 from .text import composed, is_blank
 
 GRAPH = "model.onnx"
-CHARACTERS, CHARACTER_WEIGHTS, LETTERS = "ngrams.json", "linear.safetensors", "ngrams.safetensors"
+CHARACTERS, LINEAR, LETTERS = "ngrams.json", "linear.safetensors", "ngrams.safetensors"
 _TEXTS_AT_ONCE = 20_000
 
 
@@ -34,7 +34,7 @@ class Sum:
 def open_linear(folder: Path) -> list[Scorer]:
     """The folder's model over n-grams, if it has one."""
     if (folder / CHARACTERS).exists():
-        arrays = load((folder / CHARACTER_WEIGHTS).read_bytes())
+        arrays = load((folder / LINEAR).read_bytes())
         index = KeyIndex(character_keys(json.loads((folder / CHARACTERS).read_bytes())))
         return [
             LinearScorer(character_grams, index, arrays["idf"], arrays["weights"], arrays["bias"])
@@ -91,10 +91,15 @@ class Classifier:
         if isinstance(given, Mapping | bytes) or hasattr(given, "columns"):
             raise TypeError("Give a text, or a list of texts.")
         listed = [given] if isinstance(given, str) else given
-        texts = composed("" if text is None or text != text else str(text) for text in listed)
+        texts = composed("" if _is_missing(text) else str(text) for text in listed)
         rows = [row for row, text in enumerate(texts) if not is_blank(text)]
         logits = np.full((len(texts), len(self.names)), np.nan)
         for start in range(0, len(rows), _TEXTS_AT_ONCE):
             part = rows[start : start + _TEXTS_AT_ONCE]
             logits[part] = self.scorer.scores([texts[row] for row in part])
         return np.asarray(logits / self.temperature)
+
+
+def _is_missing(text: object) -> bool:
+    """None, NaN or pandas' NA, which is neither equal nor unequal to itself."""
+    return text is None or type(text).__name__ == "NAType" or text != text

@@ -8,6 +8,8 @@ from toolkit.report.opening import automation_lines
 from toolkit.shipping.record import ClassifierRecord
 from toolkit.words import Words
 
+_ROWS_FOR_CALIBRATION = 100  # fewer are fitted too well by the temperature to show a gap
+
 
 def measured(record: ClassifierRecord) -> str:
     """The scores, and the rows that they come from."""
@@ -32,13 +34,12 @@ def model_card(record: ClassifierRecord) -> str:
     learnt = say("card.learnt", rows=record.n_train, texts=record.metadata["n_unlabeled"])
     if record.source != NO_WEIGHTS:
         learnt += " " + say("card.source", source=record.source)
+    gap = say("card.calibration", gap=100 * trial.calibration_error)
     blocks: list[Block] = [
         Paragraph(f"{task} {learnt}"),
         Paragraph("toolkit predict THIS_FOLDER texts.csv --out predictions.csv", "code"),
         Heading(say("card.measured")),
-        Paragraph(
-            f"{measured(record)} {say('card.calibration', gap=100 * trial.calibration_error)}"
-        ),
+        Paragraph(" ".join([measured(record), *[gap] * (trial.rows >= _ROWS_FOR_CALIBRATION)])),
         Heading(say("title.automation")),
         Bullets(automation_lines(record.automation, trial.rows, say)),
         Heading(say("card.limits")),

@@ -15,15 +15,16 @@ _NOT_TOKENIZER = (".safetensors", "network.json", GRAPH)
 
 def portable(model: Model, form: str) -> tuple[dict[str, Any] | None, Path]:
     """Its tokenizer and graph, or else an error that says what to use instead."""
-    name = {"onnx": "ONNX form", "wheel": "form without torch"}[form]
+    name = {"onnx": "an ONNX graph", "wheel": "a wheel"}[form]
     if form not in model.spec.exports:
         instead = (
             "--format wheel" if model.spec.exports else "`toolkit predict`, or train ulmfit-plus"
         )
-        raise InputError(f"{model.spec.name} has no {name}. Use {instead}.")
+        raise InputError(f"{model.spec.name} cannot be exported as {name}. Use {instead}.")
     if not model.graph or (form == "wheel" and model.tokenizer_needs_torch):
         raise InputError(
-            f"This model has no {name}. Use `toolkit predict`, or train on the bundled model."
+            f"This model cannot be exported as {name}. "
+            "Use `toolkit predict`, or train on the bundled model."
         )
     return model.graph
 

@@ -18,7 +18,7 @@ from toolkit.sweep.folder import ROW, RunFolder
 from toolkit.sweep.inputs import Fold, Inputs
 from toolkit.sweep.record import RunRecord
 
-_OF_SWEEPS = ("sizes_skipped", "few_rows")
+_OF_SWEEPS = ("sizes_skipped", "few_rows", "test_full")
 
 
 def recipe_of(run: RunFolder, method: str | None, changes: dict[str, Any]) -> Recipe:
@@ -44,10 +44,11 @@ def recipe_of(run: RunFolder, method: str | None, changes: dict[str, Any]) -> Re
     )
 
 
-def inputs_of(run: RunFolder) -> Inputs:
+def inputs_of(run: RunFolder, method: str) -> Inputs:
     """The run's split and unlabelled text, so that its stage 2 is found in the cache."""
     record, folds = run.record, []
     count, source = record.recipe.folds or 1, record.recipe.unlabeled
+    proportional = (record.methods[method].options.draws or record.recipe.draws) != "balanced"
 
     def part(name: str, fold: int, *columns: str) -> pd.DataFrame:
         rows = run.table(f"split/{name}", *columns, *["fold"] * (count > 1)).astype(object)
@@ -62,7 +63,7 @@ def inputs_of(run: RunFolder) -> Inputs:
         elif source != "pool":  # none, or a file that an older run has not kept
             [texts] = unlabeled_texts(source, [split], record.recipe.text_column, [])
         folds.append(
-            Fold(split, Draws(pool, record.multilabel, equal_priors=record.equal_priors), texts)
+            Fold(split, Draws(pool, record.multilabel, proportional, record.equal_priors), texts)
         )
 
     first, apart = folds[0].split, bool(record.recipe.test or not record.recipe.data)

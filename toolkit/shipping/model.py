@@ -25,7 +25,7 @@ from toolkit.runtime.classifier import GRAPH, Classifier, Scorer, open_scorer
 from toolkit.runtime.text import well_formed
 from toolkit.shipping.record import read_record
 from toolkit.storage import digest, digest_files, read_json, write_json
-from toolkit.system import may_have_gpu
+from toolkit.system import expanded, may_have_gpu
 
 BULK_CHARACTERS = 200_000  # from here on, a GPU repays the time that it takes to start
 Texts: TypeAlias = Iterable[str | None] | pd.DataFrame
@@ -36,7 +36,7 @@ class Model:
 
     def __init__(self, folder: str | Path, device: str = "auto") -> None:
         self.folder, self.device = (
-            Path(folder).expanduser(),
+            expanded(folder),
             checked(Predicting, {}, {"device": device}).device,
         )
         self.record = record = read_record(self.folder)
@@ -50,6 +50,10 @@ class Model:
         if self.device != "cuda" and self.graph and not self.tokenizer_needs_torch:
             self._light = open_scorer(self.folder, *self.graph)
         self.scorer: Scorer = self._light or self._with_torch
+
+    def __reduce__(self) -> tuple[type, tuple[Path, str]]:
+        """Another process opens the folder itself."""
+        return Model, (self.folder.absolute(), self.device)
 
     def probabilities(self, texts: Texts) -> Scores:
         """Calibrated, with a row a text and a column for each of `classes`. NaN for no text."""

@@ -17,6 +17,7 @@ from toolkit.data.spreadsheet import inert, new_workbook, write_rows
 from toolkit.data.table import Source
 from toolkit.errors import InputError
 from toolkit.storage import atomic, digest, digest_files
+from toolkit.system import expanded
 
 Rows = Iterator[list[Any]]
 SHEETS = (".csv", ".tsv", ".xlsx")
@@ -25,12 +26,12 @@ SHEETS = (".csv", ".tsv", ".xlsx")
 def check_target(out: str, *sources: Source, suffixes: Sequence[str] = SHEETS) -> None:
     if out == STANDARD_INPUT:
         return
-    target = Path(out).expanduser()
+    target = expanded(out)
     if target.suffix.lower() not in suffixes or target.is_dir():
         kinds = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
         raise InputError(f"--out cannot be {out!r}. Name a {kinds} file.")
     paths = (Path(split_sheet(str(one))[0]) for one in sources if not isinstance(one, pd.DataFrame))
-    if target.resolve() in (path.expanduser().resolve() for path in paths):
+    if target.resolve() in (expanded(path).resolve() for path in paths):
         raise InputError(f"--out would replace the input, {out}. Choose another name.")
     _check_replaceable(target)
 
@@ -38,9 +39,7 @@ def check_target(out: str, *sources: Source, suffixes: Sequence[str] = SHEETS) -
 def _check_replaceable(target: Path) -> None:
     """Only our own output, and only if nobody has worked on it since."""
     if target.exists() and target.stat().st_size and not _receipt(target, target).exists():
-        raise InputError(
-            f"{target} exists, and is not as the toolkit left it. Choose another --out."
-        )
+        raise InputError(f"{target} exists, and may hold your work. Choose another --out.")
 
 
 def _receipt(target: Path, content: Path) -> Path:
@@ -51,7 +50,7 @@ def _receipt(target: Path, content: Path) -> Path:
 @contextmanager
 def replacing(out: str) -> Iterator[Path]:
     """Yield a scratch path that becomes the file, which may then be replaced until it changes."""
-    with atomic(target := Path(out).expanduser()) as scratch:
+    with atomic(target := expanded(out)) as scratch:
         yield scratch
         _check_replaceable(target)  # again, as the work can take long
         _receipt(target, scratch).touch()

@@ -43,7 +43,11 @@ def predicted_rows(model: Model, source: Source, text_column: Names) -> Iterator
 
 
 def _apart(names: Iterable[Any]) -> list[Any]:
-    return [f"input_{name}" if name in ADDED else name for name in names]
+    def free(name: str) -> str:
+        return free(f"input_{name}") if name in taken else name
+
+    taken = list(names)
+    return [free(name) if name in ADDED else name for name in taken]
 
 
 def as_frame(rows: Rows, source: Source) -> pd.DataFrame:

@@ -20,8 +20,10 @@ from toolkit.shipping.trials import Trial, calibrate, fold_trials, measure, outc
 from toolkit.storage import (
     claim_folder,
     digest,
+    digest_bytes,
     digest_files,
     files_under,
+    keep_if_edited,
     read_json,
     write_json,
     write_text,
@@ -68,8 +70,10 @@ def train_into(
             raise InputError(f"{folder} holds another model. Delete it, or choose another --out.")
         if (folder / RECORD).exists():
             progress.say(f"{folder} holds this model already.")
-            if (saved := read_record(folder)).lang != recipe.lang:
-                _describe(folder, saved.model_copy(update={"lang": recipe.lang}))
+            saved = read_record(folder)
+            if (current := saved.model_copy(update=_naming(recipe, inputs))) != saved:
+                keep_if_edited(folder / CARD, digest_bytes(model_card(saved).encode()))
+                _describe(folder, current)
             return
         for stored in (notes := [*method.notes, *notes]):
             progress.warn(english.note(stored))
@@ -94,19 +98,23 @@ def train_into(
             source=Path(method.source).name if Path(method.source).exists() else method.source,
             classes=list(classes.names),
             multilabel=classes.multilabel,
-            text_column=list(inputs.labelled.text_column),
-            label_column=list(inputs.labelled.label_column),
+            **_naming(recipe, inputs),
             label_type=inputs.labelled.label_type,
             seed=seed,
             **metadata,
             metadata=classifier.metadata,
             notes=notes,
             tokenizer=tokenizer,
-            lang=recipe.lang,
             versions={name: version(name) for name in ("toolkit", "torch", "transformers")},
             files={path.relative_to(folder).as_posix(): digest_files(path) for path in files},
         )
         _describe(folder, record)
+
+
+def _naming(recipe: Recipe, inputs: Inputs) -> dict[str, Any]:
+    """What can change about a model without any training."""
+    columns = {n: list(getattr(inputs.labelled, n)) for n in ("text_column", "label_column")}
+    return columns | {"lang": recipe.lang}
 
 
 def _describe(folder: Path, record: ClassifierRecord) -> None:

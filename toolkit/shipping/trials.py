@@ -14,6 +14,7 @@ from toolkit.analysis.estimate import Point, level_of
 from toolkit.analysis.scores import score_labels
 from toolkit.arrays import Scores
 from toolkit.data.labels import Classes
+from toolkit.data.sides import clusters_of
 from toolkit.data.split import FEWEST_TEST_ROWS
 from toolkit.errors import InputError
 from toolkit.memory import free_memory
@@ -34,12 +35,16 @@ class Trial:
 
     classes: Classes
     n_train: int
-    labels: pd.Series
+    rows: pd.DataFrame
     scores: Scores
+
+    @property
+    def labels(self) -> pd.Series:
+        return self.rows["label"]
 
     @classmethod
     def of(cls, scorer: Scorer, classes: Classes, n_train: int, rows: pd.DataFrame) -> Self:
-        return cls(classes, n_train, rows["label"], finite_scores(scorer, rows["text"]))
+        return cls(classes, n_train, rows, finite_scores(scorer, rows["text"]))
 
 
 def folded_if_few(recipe: Recipe, frames: Frames, inputs: Inputs) -> Inputs | None:
@@ -93,10 +98,10 @@ def measure(trials: Sequence[Trial], temperature: float, *, test: bool) -> HeldO
     labels = np.concatenate([trial.labels.to_numpy(object) for trial in trials])
     predicted = np.concatenate([trial.classes.predicted(trial.scores) for trial in trials])
     n_train = round(sum(trial.n_train for trial in trials) / len(trials))
-    levels = {}
+    levels, clusters = {}, clusters_of(pd.concat(trial.rows for trial in trials))
     for metric in ("accuracy", "macro_f1", "micro_f1"):
         scored = score_labels(labels, predicted, trials[0].classes.multilabel, metric)
-        levels[metric] = level_of(Point(n_train, n_train, {0: scored}))
+        levels[metric] = level_of(Point(n_train, n_train, {0: scored.clustered(clusters)}))
     return HeldOut(
         n_train=n_train,
         rows=len(labels),

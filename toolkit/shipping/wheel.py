@@ -11,7 +11,7 @@ from pathlib import Path
 
 from toolkit import runtime
 from toolkit.errors import InputError
-from toolkit.runtime.classifier import CHARACTER_WEIGHTS, CHARACTERS, GRAPH, LETTERS
+from toolkit.runtime.classifier import CHARACTERS, GRAPH, LETTERS, LINEAR
 from toolkit.shipping.export import portable
 from toolkit.shipping.model import Model
 from toolkit.shipping.record import CARD
@@ -43,7 +43,7 @@ def export_wheel(model: Model, out: Path, name: str | None) -> Path:
     settings |= {"names": record.classes, "tokenizer": tokenizer}
     needs = ["numpy>=2", "safetensors>=0.5"]
     files = {n: model.folder / n for n in (CHARACTERS, LETTERS) if n in record.files}
-    files |= {CHARACTER_WEIGHTS: model.folder / CHARACTER_WEIGHTS} if CHARACTERS in files else {}
+    files |= {LINEAR: model.folder / LINEAR} if CHARACTERS in files else {}
     if tokenizer:
         files |= {GRAPH: graph, tokenizer["file"]: model.folder / tokenizer["file"]}
         library = (

@@ -77,6 +77,8 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
         with open_executor(recipe, methods, cells) if waiting else Executor() as executor:
             _announce(record, inputs, run, len(waiting))
             if waiting or not resuming.is_current(run, record):
+                if not begun:
+                    run.forget_attempt()
                 run.save_record(record)
                 _save_split(inputs, run, recipe.unlabeled)
                 job = Job(recipe, inputs, workers_need, executor.shares_disk)
@@ -181,8 +183,10 @@ def _save_split(inputs: Inputs, run: RunFolder, source: str) -> None:
         run.save_table("split/unlabeled", pd.concat(more))
     if len(unused := _left_out(inputs)):
         run.save_table("split/unused", unused)
-    if "place" in inputs.tested:
-        run.save_table("split/places", inputs.tested[["text", "label", "place"]])
+    if "group" in (tested := inputs.tested):
+        run.save_table("split/groups", tested[ROW].assign(group=tested["group"].factorize()[0]))
+    if "place" in tested:
+        run.save_table("split/places", tested[["text", "label", "place"]])
 
 
 def _left_out(inputs: Inputs) -> pd.DataFrame:

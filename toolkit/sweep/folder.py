@@ -1,6 +1,7 @@
 """A run folder on disk."""
 
 import io
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -134,6 +135,11 @@ class RunFolder:
                 saved["margin"].astype("float32[pyarrow]")
             except ValueError:
                 (self.folder / "cells" / f"{cell.name}.json").unlink()
+
+    def forget_attempt(self) -> None:
+        """What a run left that finished no cell, as the next one may have other inputs."""
+        for name in ("split", "ids", "draws", "failures"):
+            shutil.rmtree(self.folder / name, ignore_errors=True)
 
     def damaged(self, name: str) -> InputError:
         return InputError(

@@ -23,6 +23,8 @@ from toolkit.sweep.folder import RECORD, RunFolder
 from toolkit.sweep.stored_split import digest_rows, hashes_of, stored_splits
 from toolkit.words import Note
 
+FEWEST_SIZES = 3  # for a trend, and an estimate beyond it
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -55,6 +57,19 @@ class Inputs:
     def folded(self, recipe: Recipe) -> Recipe:
         """With the number of folds that there are, whether or not they were asked for."""
         return recipe.model_copy(update={"folds": len(self.folds)} if self.folds[1:] else {})
+
+    def with_enough_sizes(self, recipe: Recipe, run: RunFolder | None = None) -> Recipe:
+        """A small pool is used up by the usual sizes, so smaller ones are added to make a curve."""
+        sizes, classes = list(recipe.sizes), len(self.split.classes)
+        while len(self.distinct(sizes)) < min(FEWEST_SIZES, len(recipe.sizes)):
+            if (smaller := self.folds[0].draws.rows(sizes[0]) // (2 * classes)) < 2:
+                break
+            sizes.insert(0, smaller)
+        if (
+            run and (run.folder / RECORD).exists() and run.finished_cells()
+        ):  # it goes on as it began
+            sizes = [size for size in sizes if size in (*recipe.sizes, *run.record.recipe.sizes)]
+        return recipe.model_copy(update={"sizes": sizes})
 
     def fold_number(self, seed: int) -> int:
         return seed % len(self.folds)

@@ -40,7 +40,7 @@ def cards_of_slots(runtime: Runtime, jobs: int | None) -> list[int | None]:
         return [None] * (jobs or 1)
     cards = torch.cuda.device_count()
     if jobs is None:
-        memory = min(torch.cuda.get_device_properties(n).total_memory for n in range(cards))
+        memory = min(torch.cuda.mem_get_info(n)[0] for n in range(cards))  # what is free
         jobs = cards * max(1, min(MOST_CELLS_A_CARD, memory // BYTES_A_CELL, cpu_count() // cards))
     return [slot % cards for slot in range(jobs)]
 

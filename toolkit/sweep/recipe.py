@@ -13,6 +13,7 @@ from toolkit.declaration import checked, options_of
 from toolkit.errors import InputError
 from toolkit.methods import IN_MEMORY, cheapest_first, check_method
 from toolkit.options import Recipe, listed
+from toolkit.system import expanded
 
 _DEEPEST = 32
 _NO_PATHS = [("unlabeled", "pool"), ("unlabeled", "none")]
@@ -21,7 +22,7 @@ _NO_PATHS = [("unlabeled", "pool"), ("unlabeled", "none")]
 def load_recipe(recipe: str | Path, **overrides: Any) -> Recipe:
     """A shipped recipe by name, or a TOML file. An override of None leaves the recipe's value."""
     shipped = {path.stem: path for path in Path(str(files("toolkit.recipes"))).glob("*.toml")}
-    path = shipped.get(str(recipe), Path(recipe).expanduser())
+    path = shipped.get(str(recipe), expanded(recipe))
     if path.suffix != ".toml":
         names = ", ".join(sorted(shipped))
         raise InputError(f"There is no recipe {str(recipe)!r}. Choose {names} or a .toml file.")
@@ -93,7 +94,7 @@ def _anchor_paths(settings: dict[str, Any], folder: Path) -> None:
             return [anchored(one, name, kind) for one in value]
         if not isinstance(value, str) or value.startswith(HUB_PREFIX):
             return value
-        path = folder / Path(value).expanduser()
+        path = folder / expanded(value)
         on_the_hub = kind == "model" and not path.is_dir()
         return value if on_the_hub or (name, value) in _NO_PATHS else str(path)
 

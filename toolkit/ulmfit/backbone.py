@@ -10,6 +10,7 @@ from torch import nn
 
 from toolkit.errors import InputError
 from toolkit.storage import read_json
+from toolkit.system import expanded
 from toolkit.training.runtime import Runtime
 from toolkit.training.supervised import SupervisedTask
 from toolkit.training.tokens import Tokenizing
@@ -59,7 +60,7 @@ class Backbone(Protocol):
 
 
 def open_backbone(name: str) -> Backbone:
-    folder = Path(name).expanduser()
+    folder = expanded(name)
     if not (folder / CONFIG).is_file() and (files := fastai_files(folder)):
         return OwnBackbone([load_fastai(folder)], files)
     if (folder / CONFIG).is_file():

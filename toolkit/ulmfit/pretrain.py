@@ -12,7 +12,7 @@ import torch
 
 from toolkit import progress
 from toolkit.data.corpus import read_lines
-from toolkit.encoders.folder import true_name
+from toolkit.encoders.folder import model_folder, true_name
 from toolkit.errors import InputError
 from toolkit.options import Pretraining
 from toolkit.storage import claim_folder, digest_files, read_json, write_bytes, write_json
@@ -47,6 +47,8 @@ def pretrain_into(out: Path, paths: Sequence[Path], options: Pretraining) -> dic
             line_lengths = np.fromiter(map(len, read_lines(paths)), np.int64)
             if len(line_lengths) < 2:
                 raise InputError("The corpus has fewer than two lines. Give it a paragraph a line.")
+            for name in options.teacher or ():  # before a wrong name is recorded
+                model_folder(name, nested=True)
             held.enter_context(claim_folder(out, SETTINGS, "corpus"))
             settings = {"corpus": digest_files(*paths), **options.model_dump(exclude={"device"})}
             settings["teacher"] = ", ".join(map(true_name, options.teacher or ())) or None
