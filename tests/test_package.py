@@ -20,6 +20,15 @@ def test_imports_keep_to_the_layers():
     subprocess.run([linter, "--no-cache"], cwd=ROOT, check=True)
 
 
+def test_prediction_loads_no_large_library():
+    script = f"""
+import sys, toolkit
+toolkit.predict({str(ROOT / "tests/stored/classifier-3-ulmfit-plus")!r}, text="일시")
+assert not {{"torch", "scipy", "sklearn"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_tf_idf_trains_and_predicts_without_torch():
     script = f"""
 import sys, toolkit

@@ -4,9 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv
-
-from toolkit.analysis.estimate import LEVEL
 
 PRECISIONS = (0.9, 0.95, 0.99)
 
@@ -23,6 +20,11 @@ class Automation:
 
 def automation(confidence: NDArray[np.floating], right: NDArray[np.bool_]) -> list[Automation]:
     """The lowest threshold at which the one-sided Clopper-Pearson bound reaches each precision."""
+    # Late, as every saved model holds an `Automation`, and prediction needs no scipy.
+    from scipy.special import betaincinv
+
+    from toolkit.analysis.estimate import LEVEL
+
     order = np.argsort(-confidence, kind="stable")
     ranked, hits, taken = confidence[order], right[order].cumsum(), np.arange(1, len(order) + 1)
     bounds = betaincinv(hits.clip(1e-9), taken - hits + 1, 1 - LEVEL)

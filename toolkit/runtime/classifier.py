@@ -56,11 +56,11 @@ def open_scorer(
     """With a `tokenizer`, the model has a network."""
     if not tokenizer:
         return Sum(open_linear(folder))
-    from .network import NetworkScorer, open_encode
+    from .network import NetworkScorer, open_encode, open_session
 
-    network = NetworkScorer(
-        graph or folder / GRAPH, open_encode(folder, tokenizer), tokenizer["pad_id"]
-    )
+    # First, as the graph is in memory twice while it loads.
+    session = open_session(graph or folder / GRAPH)
+    network = NetworkScorer(session, open_encode(folder, tokenizer), tokenizer["pad_id"])
     return Sum([network, *open_linear(folder)])
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -52,15 +53,20 @@ def open_encode(folder: Path, settings: Mapping[str, Any]) -> Encode:
     return encode
 
 
+def open_session(graph: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
+    # Python opens the file, as onnxruntime cannot take a Korean path in an ASCII locale.
+    source = str(graph) if str(graph).isascii() else graph.read_bytes()
+    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+
+
+@dataclass
 class NetworkScorer:
-    def __init__(self, graph: Path, encode: Encode, pad_id: int) -> None:
-        options = onnxruntime.SessionOptions()
-        threads = os.environ.get("OMP_NUM_THREADS", "")
-        options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
-        # Python opens the file, as onnxruntime cannot take a Korean path in an ASCII locale.
-        source = str(graph) if str(graph).isascii() else graph.read_bytes()
-        self.session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
-        self.encode, self.pad_id = encode, pad_id
+    session: onnxruntime.InferenceSession
+    encode: Encode
+    pad_id: int
 
     def scores(self, texts: Sequence[str]) -> NDArray[np.floating]:
         tokens = self.encode(texts)

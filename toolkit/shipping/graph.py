@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from toolkit.methods import load_scorer
 from toolkit.methods.neural import NeuralScorer
 from toolkit.runtime.classifier import Sum
-from toolkit.runtime.network import NetworkScorer, open_encode
+from toolkit.runtime.network import NetworkScorer, open_encode, open_session
 from toolkit.storage import atomic
 from toolkit.training.runtime import Runtime
 from toolkit.ulmfit.classifier import TextClassifier, TwoWay
@@ -63,7 +63,7 @@ def write_graph(
         with atomic(target) as scratch:
             _trace(_Graph(scorer.network, temperature, multilabel).eval(), scorer, scratch)
             used = open_encode(folder, settings) if "file" in settings else encode
-            found = NetworkScorer(scratch, used, tokenizer.pad_id)
+            found = NetworkScorer(open_session(scratch), used, tokenizer.pad_id)
             if not np.allclose(
                 found.scores(_PROBES), scorer.scores(_PROBES), _TOLERANCE, _TOLERANCE
             ):
