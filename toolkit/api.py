@@ -261,8 +261,8 @@ def predict(
     """
     if (source is None) == (text is None):
         raise InputError("Give a file, - for standard input, or --text, and only one of them.")
+    from toolkit.data import output
     from toolkit.data.frames import as_source
-    from toolkit.shipping import output
     from toolkit.shipping import predict as rows
     from toolkit.shipping.model import Model
 
@@ -343,8 +343,8 @@ def _open_project(
     *,
     needs_labels: bool,
 ) -> tuple["Project", list[Any]]:
+    from toolkit.data.output import SHEETS, check_target
     from toolkit.labelling.project import Project
-    from toolkit.shipping.output import SHEETS, check_target
 
     recipe, frames = _resolve("ulmfit", {**options, "data": data})
     if "-" in [*(recipe.data or ()), out]:

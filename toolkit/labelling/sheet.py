@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
+from toolkit.data import output
 from toolkit.data.columns import choose_columns
 from toolkit.data.spreadsheet import revived, write_rows
 from toolkit.data.table import Source, open_table
 from toolkit.labelling.project import Project
-from toolkit.shipping import output
 from toolkit.shipping.model import exact_column
 from toolkit.storage import write_text
 

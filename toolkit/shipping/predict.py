@@ -10,10 +10,10 @@ import pandas as pd
 from toolkit import progress
 from toolkit.data.cells import Names, as_text
 from toolkit.data.columns import choose_columns
+from toolkit.data.output import Rows
 from toolkit.data.reading import texts_of
 from toolkit.data.table import Source, open_table
 from toolkit.shipping.model import Model, exact_column
-from toolkit.shipping.output import Rows
 from toolkit.words import english
 
 ADDED = ("prediction", "confidence")
