@@ -185,6 +185,11 @@ def test_no_gain_is_promised_beyond_a_perfect_score():
     assert advice.step == "stop" or advice.low <= advice.gain <= advice.high
 
 
+def test_a_doubling_is_not_expected_to_remove_every_error():
+    found = toolkit.run_recipe("quick", methods="tfidf", sizes="40,80", out="run").read().findings
+    assert 0 < advise(found, "tfidf").gain < 0.8 * (1 - found.curves["tfidf"].points[-1].mean)
+
+
 def test_a_small_project_gets_a_curve_and_a_next_command_that_works():
     rows = noisy_rows([300] * 4, signal=0.3)
     rows[["text"]].to_csv("texts.csv", index=False)

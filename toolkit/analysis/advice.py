@@ -49,12 +49,14 @@ def advise(found: Findings, name: str) -> Advice:
         return Advice("use_all")
     if not verdict or verdict.gain_per_doubling.value <= 0:
         return Advice("unclear")
+    if (room := 1 - last.mean) < found.threshold:
+        return Advice("stop")
     if isinstance(laws := fit_laws(curve), str) or trend != "rising":
         past = verdict.gain_per_doubling
         gain, low, high = (DIMINISHING * value for value in (past.value, past.low, past.high))
+        # Near 100%, it removes no larger a share of the errors than the last doubling did.
+        gain = max(low, min(gain, room * past.value / (room + past.value)))
     else:
         gain, low, high = laws.gain_from(last.per_class * owned / last.rows, 2)
-    if (room := 1 - last.mean) < found.threshold:
-        return Advice("stop")
     low, high, gain = (min(value, room) for value in (low, high, gain))
     return Advice("double" if trend == "rising" else "maybe", owned, low, high, gain)

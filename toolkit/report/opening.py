@@ -99,8 +99,8 @@ def next_command(found: Findings) -> str | None:
 
 def _new_file(stem: str, data: Sequence[str]) -> str:
     """A name that is neither on the disk nor among the data."""
-    names, used = (f"{stem}{n}.xlsx" for n in count(1)), {Path(file).name for file in data}
-    return next(name for name in names if name not in used and not Path(name).exists())
+    paths, used = (Path(f"{stem}{n}.xlsx") for n in count(1)), {Path(file).stem for file in data}
+    return next(str(path) for path in paths if path.stem not in used and not path.exists())
 
 
 def automation_lines(levels: Sequence[Automation], rows: int, say: Words) -> list[str]:
