@@ -14,9 +14,15 @@ import typer
 from tasks import read
 from timing import timed
 
+import toolkit
 from toolkit.data.corpus import read_lines
 
 SWEEP = "recipe growth.toml --data rows.csv --out run"
+LABELLING = [
+    "suggest --data texts.csv --lm lm --out round1.xlsx",
+    "suggest --data texts.csv --data labels.csv --lm lm --out round2.xlsx",
+    "audit --data texts.csv --data labels.csv --lm lm --out audit.xlsx",
+]
 # Stage 2 has a budget, so a tenth of it shows as well that its cost stops growing.
 RECIPE = """
 methods = ["tfidf"]
@@ -36,6 +42,17 @@ def headlines(data: Path, rows: int, joined: int = 1, classes: int = 7) -> None:
     Path("growth.toml").write_text(RECIPE)
 
 
+def partly_labelled(data: Path, rows: int) -> None:
+    """With a tiny language model, as only the first round loads one."""
+    headlines(data, rows)
+    table = pd.read_csv("rows.csv", dtype=str)
+    table[["text"]].to_csv("texts.csv", index=False)
+    table[:500].to_csv("labels.csv", index=False)
+    Path("corpus.txt").write_text("\n".join(table["text"][:3000]), "utf-8")
+    tiny = {"vocab": 8000, "embedding": 40, "layers": 1}
+    toolkit.pretrain("corpus.txt", "lm", tokens=1, **tiny)
+
+
 def corpus(data: Path, megabytes: int) -> None:
     text = "\n".join(read_lines(sorted(data.glob("kowiki/train-*")))).encode()
     part = text[: text.index(b"\n", 100_000_000) + 1]
@@ -48,6 +65,8 @@ CASES = {
     "450,000 rows": (lambda data: headlines(data, 450_000), [SWEEP]),
     "texts ten times as long": (lambda data: headlines(data, 45_000, joined=10), [SWEEP]),
     "200 classes": (lambda data: headlines(data, 45_000, classes=200), [SWEEP]),
+    "labelling 20,000": (lambda data: partly_labelled(data, 20_000), LABELLING),
+    "labelling 200,000": (lambda data: partly_labelled(data, 200_000), LABELLING),
     "1 GB corpus": (lambda data: corpus(data, 1000), ["pretrain corpus.txt --out lm --tokens 1"]),
 }
 

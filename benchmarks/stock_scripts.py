@@ -44,7 +44,7 @@ def predict(file: str) -> None:
     import joblib
 
     rows = pd.read_csv(file)
-    rows.assign(prediction=joblib.load("pipeline.joblib").predict(rows["text"])).to_csv("out.csv")
+    rows.assign(prediction=joblib.load("pipeline.joblib").predict(rows["text"])).to_csv("own.csv")
 
 
 def predict_onnx(file: str) -> None:
@@ -62,7 +62,7 @@ def predict_onnx(file: str) -> None:
         padded[mask] = np.concatenate([ids[row] for row in batch])
         inputs = {"input_ids": padded, "attention_mask": mask.astype(np.int64)}
         best[batch] = graph.run(["logits"], inputs)[0].argmax(1)
-    rows.assign(prediction=classes[best]).to_csv("out.csv")
+    rows.assign(prediction=classes[best]).to_csv("own.csv")
 
 
 if __name__ == "__main__":
