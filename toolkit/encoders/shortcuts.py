@@ -41,4 +41,5 @@ def attention_mask(network: Any, ids: Tensor, lengths: Tensor) -> Tensor:
 
 def recompute_if_long(network: Any, batch_tokens: int) -> None:
     if batch_tokens > _TOKENS_WORTH_RECOMPUTING and network.supports_gradient_checkpointing:
+        network.config.use_cache = False  # or transformers warns that it turns this off
         network.activation_checkpointing_enable()
