@@ -96,7 +96,7 @@ def test_train_from_a_run_ships_what_was_measured(sweep, terms, caplog, monkeypa
     assert model.record.identity == run.record.methods["ulmfit"].identity
     assert cached and sorted(Path("cache").glob("toolkit/*/*")) == cached
     assert model.record.class_rows == [60, 60, 60] and model.record.text_column == ["용어"]
-    with pytest.raises(InputError, match="takes epochs from the run"):
+    with pytest.raises(InputError, match="takes --epochs from the run"):
         toolkit.train(from_run=run, out="other", epochs=2)
     with pytest.raises(InputError, match="Choose from ulmfit"):
         toolkit.train(from_run=run, out="other", method="tfidf")
