@@ -106,21 +106,18 @@ class Findings:
             self._rounds[self._cells_of(method, rows).index[0]][0],
             pd.Series(self.pool_rows),
         )
-        if (kind := self.draws_of(method)) != "active":
+        if (kind := self.record.draws_of(method)) != "active":
             return quotas(pool, cell.size, kind == "proportional")
         name = draw_name(self.record.recipe, kind, cell.size, cell.seed)
         drawn = each_label(self.run.table(f"draws/{name}", "label")["label"], self.multilabel)
         return drawn.value_counts().reindex(pool.index, fill_value=0)
-
-    def draws_of(self, method: str) -> str:
-        return self.record.methods[method].options.draws or self.record.recipe.draws
 
     def rows_to_label(self, method: str, rows: int, *, growing: bool = False) -> int:
         """For a balanced draw, rows are labelled at random until the rarest class has its share.
 
         With `growing`, only the classes count that have kept up with the size of the draw.
         """
-        if self.draws_of(method) != "balanced":
+        if self.record.draws_of(method) != "balanced":
             return rows
         counts = self.class_rows(method, rows)
         needed = counts / pd.Series(self.pool_rows)
@@ -232,7 +229,7 @@ class Findings:
         always = priors == "always" and self.record.methods[curve.method].options.balance is None
         evened = (priors if size != "all" else always) and not self.multilabel
         short = self.class_rows(curve.method, last.rows).nunique() > 1
-        mix_moves = short and self.draws_of(curve.method) == "balanced" and not evened
+        mix_moves = short and self.record.draws_of(curve.method) == "balanced" and not evened
         saved = self._saved
         pair = curve.method, reference and reference.method
         distances = cells.get("weights_moved", pd.Series()).dropna()

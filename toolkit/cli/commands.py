@@ -64,7 +64,7 @@ def train(**options: Any) -> None:
 
     say, folder = Words(model.record.lang), printable(str(model.folder))
     print(f"{measured(model.record)}\n{say('card.saved', folder=folder)}\n{say('word.next')}")
-    if model.graph and not model.tokenizer_needs_torch:
+    if model.runs_without_torch:
         print(f"  toolkit export {shlex.quote(folder)} --format wheel --out dist")
     else:
         print(f"  toolkit predict {shlex.quote(folder)} texts.csv")

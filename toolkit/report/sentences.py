@@ -181,9 +181,9 @@ class Sentences:
         found = self.findings
         plain = found.curves.get(found.record.methods[method].method)
         if (
-            found.draws_of(method) != "active"
+            found.record.draws_of(method) != "active"
             or not plain
-            or found.draws_of(plain.method) != "proportional"
+            or found.record.draws_of(plain.method) != "proportional"
         ):
             return ""
         goal, curve = plain.points[-1], found.curves[method]

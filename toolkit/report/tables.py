@@ -41,7 +41,7 @@ def scores(curves: Mapping[str, Curve], words: Words) -> list[Table]:
 
 def rows_to_label(found: Findings, words: Words) -> list[Table]:
     """For each kind of draw, what its sizes cost."""
-    kinds = {found.draws_of(method): curve for method, curve in found.curves.items()}
+    kinds = {found.record.draws_of(method): curve for method, curve in found.curves.items()}
     entries = {
         words(f"word.{kind}_rows"): {
             point.per_class: f"{found.rows_to_label(curve.method, point.rows):,}"

@@ -21,7 +21,7 @@ def portable(model: Model, form: str) -> tuple[dict[str, Any] | None, Path]:
             "--format wheel" if model.spec.exports else "`toolkit predict`, or train ulmfit-plus"
         )
         raise InputError(f"{model.spec.name} cannot be exported as {name}. Use {instead}.")
-    if not model.graph or (form == "wheel" and model.tokenizer_needs_torch):
+    if not model.graph or (form == "wheel" and not model.runs_without_torch):
         raise InputError(
             f"This model cannot be exported as {name}. "
             "Use `toolkit predict`, or train on the bundled model."

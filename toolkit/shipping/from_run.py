@@ -48,7 +48,7 @@ def inputs_of(run: RunFolder, method: str) -> Inputs:
     """The run's split and unlabelled text, so that its stage 2 is found in the cache."""
     record, folds = run.record, []
     count, source = record.recipe.folds or 1, record.recipe.unlabeled
-    proportional = (record.methods[method].options.draws or record.recipe.draws) != "balanced"
+    proportional = record.draws_of(method) != "balanced"
 
     def part(name: str, fold: int, *columns: str) -> pd.DataFrame:
         rows = run.table(f"split/{name}", *columns, *["fold"] * (count > 1)).astype(object)

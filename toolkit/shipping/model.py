@@ -47,7 +47,7 @@ class Model:
         )
         self.classes = self._classifier.classes
         self._light = None
-        if self.device != "cuda" and self.graph and not self.tokenizer_needs_torch:
+        if self.device != "cuda" and self.graph and self.runs_without_torch:
             self._light = open_scorer(self.folder, *self.graph)
         self.scorer: Scorer = self._light or self._with_torch
 
@@ -80,8 +80,9 @@ class Model:
             return self._with_torch.scores(texts)
 
     @property
-    def tokenizer_needs_torch(self) -> bool:
-        return bool(self.graph and self.graph[0] and "file" not in self.graph[0])
+    def runs_without_torch(self) -> bool:
+        """It has a graph, and no tokenizer that the runtime lacks."""
+        return bool(self.graph and (not self.graph[0] or "file" in self.graph[0]))
 
     @cached_property
     def graph(self) -> tuple[dict[str, Any] | None, Path] | None:

@@ -20,6 +20,7 @@ from toolkit.errors import InputError
 from toolkit.options import Recipe
 from toolkit.storage import digest
 from toolkit.sweep.folder import RECORD, RunFolder
+from toolkit.sweep.record import RunRecord
 from toolkit.sweep.stored_split import digest_rows, hashes_of, stored_splits
 from toolkit.words import Note
 
@@ -65,10 +66,8 @@ class Inputs:
             if (smaller := self.folds[0].draws.rows(sizes[0]) // (2 * classes)) < 2:
                 break
             sizes.insert(0, smaller)
-        if (
-            run and (run.folder / RECORD).exists() and run.finished_cells()
-        ):  # it goes on as it began
-            sizes = [size for size in sizes if size in (*recipe.sizes, *run.record.recipe.sizes)]
+        if earlier := _record_if_begun(run):  # it goes on as it began
+            sizes = [size for size in sizes if size in (*recipe.sizes, *earlier.recipe.sizes)]
         return recipe.model_copy(update={"sizes": sizes})
 
     def fold_number(self, seed: int) -> int:
@@ -93,6 +92,10 @@ class Inputs:
 Frames = Mapping[
     str, Any
 ]  # data, test and unlabeled as a caller gave them, which may be DataFrames
+
+
+def _record_if_begun(run: RunFolder | None) -> RunRecord | None:
+    return run.record if run and (run.folder / RECORD).exists() and run.finished_cells() else None
 
 
 def load_inputs(recipe: Recipe, frames: Frames, *, with_test: bool = True) -> Inputs:
@@ -122,9 +125,7 @@ def split_inputs(
     with_test: bool = True,
 ) -> Inputs:
     """A `run` that has results for the same data keeps its split."""
-    earlier = (
-        run.record if run and (run.folder / RECORD).exists() and run.finished_cells() else None
-    )
+    earlier = _record_if_begun(run)
     splits = None
     if run and earlier and recipe.folds in (None, earlier.recipe.folds or 1):
         splits = stored_splits(run, labelled) if earlier.stored_split else None

@@ -48,6 +48,10 @@ class RunRecord(BaseModel):
     versions: dict[str, str]
     hardware: str
 
+    def draws_of(self, method: str) -> str:
+        """Also for a method that the latest recipe no longer has."""
+        return self.methods[method].options.draws or self.recipe.draws
+
     @property
     def warnings(self) -> list[Note]:
         """What is missing from the comparison, or is not what was asked for."""
