@@ -10,7 +10,7 @@ import typer
 from tasks import tuning_split
 
 from toolkit.data.draws import Draws
-from toolkit.data.labels import Classes
+from toolkit.data.labels import Classes, looks_multilabel
 from toolkit.methods import create_method
 from toolkit.methods.baseline import STAND_IN
 from toolkit.methods.protocol import Setup
@@ -24,15 +24,20 @@ def main(
     data: Path, task: str, name: str, trials: list[str], size: int = 50, seed: int = 0
 ) -> None:
     pool, held_out = tuning_split(data, task)
-    drawn, scored = Draws(pool)(size, seed), held_out.sample(SCORED_ROWS, random_state=0)
-    classes = Classes.of(drawn["label"], multilabel=False)
+    multilabel = looks_multilabel(pool["label"])
+    drawn = Draws(pool, multilabel)(size, seed)
+    scored, classes = (
+        held_out.sample(SCORED_ROWS, random_state=0),
+        Classes.of(pool["label"], multilabel),
+    )
     for trial in trials:
         settings = tomllib.loads(f"trial = {{{trial}}}")["trial"]
         setup = Setup(select_runtime(), pool["text"].tolist(), baseline=STAND_IN, settings=settings)
         method = create_method(name, setup)
         method.prepare()
-        scores = fit_rows(method, drawn, classes, seed).scores(scored["text"].tolist())
-        score = metrics(scored["label"], classes.predicted(scores), multilabel=False)["macro_f1"]
+        fitted = fit_rows(method, drawn, classes, seed, balanced=True)
+        predicted = classes.predicted(fitted.scores(scored["text"].tolist()))
+        score = metrics(scored["label"], predicted, multilabel)["macro_f1"]
         print(f"{task} {name} {{{trial}}}: {100 * score:.1f}", flush=True)
 
 

@@ -7,6 +7,8 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from transformers import (
+    AutoConfig,
+    AutoModelForSequenceClassification,
     AutoTokenizer,
     BertForSequenceClassification,
     ModernBertConfig,
@@ -15,7 +17,7 @@ from transformers import (
 
 from toolkit import InputError
 from toolkit.encoders.pretrained import PretrainedEncoder
-from toolkit.encoders.shortcuts import QuickDropout
+from toolkit.encoders.shortcuts import QuickDropout, read_cls_alone
 from toolkit.methods import baseline, create_method
 from toolkit.methods.baseline import KOBERT, SETTINGS, STAND_IN
 from toolkit.methods.protocol import Examples, Setup
@@ -53,6 +55,18 @@ def test_scores_equal_plain_transformers(tiny_bert, terms, fp32):
     plain = BertForSequenceClassification(model.network.config).eval()
     plain.load_state_dict(model.network.state_dict())
     np.testing.assert_allclose(ours, plain(**inputs).logits.detach(), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "xlm-roberta"])
+def test_the_last_feed_forward_reads_cls_alone_and_changes_no_score(kind):
+    shape = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    config = AutoConfig.for_model(kind, vocab_size=50, num_hidden_layers=2, **shape)
+    network = AutoModelForSequenceClassification.from_config(config).eval()
+    ids = torch.arange(5, 19).view(2, 7)
+    plain = network(ids).logits
+    read_cls_alone(network)
+    assert network.base_model(ids).last_hidden_state.shape == (2, 1, 16)
+    torch.testing.assert_close(network(ids).logits, plain)
 
 
 def test_quick_dropout_drops_at_its_rate_in_every_position():

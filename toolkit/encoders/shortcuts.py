@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from toolkit.training.dropout import quick_dropout
 
 _TOKENS_WORTH_RECOMPUTING = 4096  # in a batch; above this, activations would take gigabytes
+_LAID_OUT_AS_BERT = ("bert", "roberta", "xlm-roberta")
 
 
 class QuickDropout(nn.Dropout):
@@ -24,9 +25,9 @@ def cheapen_dropout(network: Any) -> None:
 
 
 def read_cls_alone(network: Any) -> None:
-    if network.config.model_type == "bert":
+    if network.config.model_type in _LAID_OUT_AS_BERT:
         # The head reads CLS alone, so after the last attention no other token matters.
-        network.bert.encoder.layer[-1].attention.output.register_forward_pre_hook(
+        network.base_model.encoder.layer[-1].attention.output.register_forward_pre_hook(
             lambda _, inputs: tuple(states[:, :1] for states in inputs)
         )
 
