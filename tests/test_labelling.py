@@ -210,3 +210,15 @@ def test_a_file_of_texts_brings_no_labels_of_its_own(truth, order, other):
 def test_a_new_label_column_beside_an_old_one(truth, tiny_lm):
     rows = toolkit.suggest(truth[:200].reset_index(), label_column="mood", lm=tiny_lm, count=9).rows
     assert rows["mood"].isna().all() and rows["label"].notna().all()
+
+
+def test_a_nearly_full_column_is_taken_for_labels_only_when_it_is_named(truth, tiny_lm):
+    rows = pd.DataFrame({"text": truth.index[:300], "region": ["서울", "부산"] * 140 + [""] * 20})
+    with pytest.raises(toolkit.InputError, match=r"filled in 93% .* --label-column label"):
+        toolkit.suggest(rows, lm=tiny_lm, count=9)
+    fresh, named = (
+        toolkit.suggest(rows, label_column=name, lm=tiny_lm, count=9).rows
+        for name in ("label", "region")
+    )
+    assert fresh["region"].isin(["서울", "부산"]).any() and fresh["label"].isna().all()
+    assert not named["region"].isin(["서울", "부산"]).any()

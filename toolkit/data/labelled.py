@@ -1,15 +1,15 @@
 """Labelled rows fit for an experiment, with a note for everything that was changed or left out."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from toolkit.data import limits
-from toolkit.data.cells import Names, is_customary, text_key
-from toolkit.data.columns import NoColumn
+from toolkit.data.cells import Names, text_key
 from toolkit.data.label_column import LabelOptions, as_classes, class_names
+from toolkit.data.label_source import read_files
 from toolkit.data.labels import each_label, parts_of, type_of
 from toolkit.data.reading import Columns, read_columns
 from toolkit.data.table import Source
@@ -20,7 +20,6 @@ from toolkit.runtime.text import is_blank
 from toolkit.words import Note, note
 
 CHOSEN = "chosen"  # in the column of `suggest` that says how a row was selected
-_FEWEST_IDS = 20
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,12 @@ def load_labelled(
     wanted |= {"group": group_column} if group_column else {}
     timed = wanted | ({"time": time_column} if time_column else {})
     sources = data if isinstance(data, list) else [data]
-    files, notes = _read_files(sources, timed, needs_labels)
+    files = read_files(sources, timed, needs_labels)
+    notes = [
+        stored | ({"file": f"data {Path(file.source).name}"} if files[1:] else {})
+        for file in files
+        for stored in file.notes
+    ]
     names = {role: one for file in reversed(files) for role, one in file.names.items()}
     rows = pd.concat(_numbered(file, n, notes) for n, file in enumerate(files))
     for number in (n for n, file in enumerate(files) if file.audited and files[1:]):
@@ -112,62 +116,6 @@ def load_labelled(
         [file.optional_label for file in files],
         [file.names["text"] for file in files],
         blank,
-    )
-
-
-def _read_files(
-    sources: Sequence[Source], wanted: dict[str, Names], needs_labels: bool
-) -> tuple[list[Columns], list[Note]]:
-    """The last first, as a returned sheet has a label column even where the whole file has none."""
-    read: dict[int, Columns] = {}
-    turns = list(reversed(range(len(sources))))
-    for turn, number in enumerate(turns):
-        optional = not needs_labels or any("label" in file.names for file in read.values())
-        usual = {role: one for file in reversed(read.values()) for role, one in file.names.items()}
-        can_wait = not optional and turn < len(sources) - 1
-        try:
-            file = read_columns(sources[number], wanted, usual, optional_label=optional)
-        except NoColumn:
-            if not can_wait:
-                raise
-        else:
-            if not (can_wait and _is_guessed(file) and _has_ids(file)):
-                read[number] = file
-                continue
-        turns.append(number)  # once another file has given the labels
-    files = [_without_foreign_labels(read[number], read.values()) for number in sorted(read)]
-    notes = [
-        stored | ({"file": f"data {Path(file.source).name}"} if sources[1:] else {})
-        for file in files
-        for stored in file.notes
-    ]
-    return files, notes
-
-
-def _is_guessed(file: Columns) -> bool:
-    """Whether a column was taken for the labels by its values alone."""
-    noted = any(stored["key"] == "label_column" for stored in file.notes)
-    return noted and not is_customary(file.names["label"][0], "label")
-
-
-def _has_ids(file: Columns) -> bool:
-    return len(file.rows) > _FEWEST_IDS and bool(file.rows["label"].is_unique)
-
-
-def _without_foreign_labels(file: Columns, files: Iterable[Columns]) -> Columns:
-    """A guessed column that has gaps, and none of the other files' labels, is something else."""
-    if not _is_guessed(file):
-        return file
-    others = (one.rows["label"] for one in files if not _is_guessed(one))
-    own, known = set(file.rows["label"]), set().union(*others) - {""}
-    if "" not in own or not known or own & known:
-        return file
-    return replace(
-        file,
-        rows=file.rows.assign(label=""),
-        names={role: names for role, names in file.names.items() if role != "label"},
-        notes=[stored for stored in file.notes if stored["key"] != "label_column"],
-        label_types=set(),
     )
 
 

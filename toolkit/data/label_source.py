@@ -1,0 +1,74 @@
+"""Reading the files of --data, of which only some may have a column of labels."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from toolkit.data.cells import is_customary
+from toolkit.data.columns import NoColumn, Wanted
+from toolkit.data.reading import Columns, read_columns
+from toolkit.data.table import Source
+from toolkit.errors import InputError
+
+_FEWEST_IDS = 20
+_NEARLY_FULL = 0.8
+
+
+def read_files(sources: Sequence[Source], wanted: Wanted, needs_labels: bool) -> list[Columns]:
+    """One file has to have the labels, if any are needed. The others take its columns' names."""
+    read = dict([_last_with_labels(sources, wanted)]) if needs_labels else {}
+    for number in reversed(range(len(sources))):
+        if number not in read:
+            usual = {role: one for f in reversed(read.values()) for role, one in f.names.items()}
+            read[number] = read_columns(sources[number], wanted, usual, optional_label=True)
+    if not needs_labels and len(read) == 1:
+        _check_being_labelled(read[0])
+    return [_without_foreign_labels(read[number], read.values()) for number in sorted(read)]
+
+
+def _last_with_labels(sources: Sequence[Source], wanted: Wanted) -> tuple[int, Columns]:
+    """The last, as a returned sheet has a label column even where the whole file has none."""
+    for number in reversed(range(1, len(sources))):
+        with suppress(NoColumn):
+            file = read_columns(sources[number], wanted)
+            if not (_is_guessed(file) and _has_ids(file)):
+                return number, file
+    return 0, read_columns(sources[0], wanted)
+
+
+def _check_being_labelled(file: Columns) -> None:
+    """A nearly full column with an unusual name is as likely a channel or a region with gaps."""
+    if _is_guessed(file) and (share := (file.rows["label"] != "").mean()) > _NEARLY_FULL:
+        name = ",".join(file.names["label"])
+        raise InputError(
+            f"The column {name!r} of {file.source} is filled in {share:.0%} of the rows, so it may "
+            "not be the one that you are labelling. If it is, name it with --label-column. "
+            "Otherwise add --label-column label, to start a new column."
+        )
+
+
+def _is_guessed(file: Columns) -> bool:
+    """Whether a column was taken for the labels by its values alone."""
+    noted = any(stored["key"] == "label_column" for stored in file.notes)
+    return noted and not is_customary(file.names["label"][0], "label")
+
+
+def _has_ids(file: Columns) -> bool:
+    return len(file.rows) > _FEWEST_IDS and bool(file.rows["label"].is_unique)
+
+
+def _without_foreign_labels(file: Columns, files: Iterable[Columns]) -> Columns:
+    """A guessed column that has gaps, and none of the other files' labels, is something else."""
+    if not _is_guessed(file):
+        return file
+    others = (one.rows["label"] for one in files if not _is_guessed(one))
+    own, known = set(file.rows["label"]), set().union(*others) - {""}
+    if "" not in own or not known or own & known:
+        return file
+    return replace(
+        file,
+        rows=file.rows.assign(label=""),
+        names={role: names for role, names in file.names.items() if role != "label"},
+        notes=[stored for stored in file.notes if stored["key"] != "label_column"],
+        label_types=set(),
+    )
