@@ -151,7 +151,8 @@ def compare(
 ) -> "Comparison":
     """Compare runs, or add another model's predictions to a run."""
     from toolkit.data.frames import as_source
-    from toolkit.report.comparing import add_predictions, compare_runs
+    from toolkit.report.comparing import compare_runs
+    from toolkit.report.outside import add_predictions
     from toolkit.run import Run
 
     given = [runs] if isinstance(runs, Run | str | Path) else runs
