@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from run_folders import table
+from sklearn.linear_model import LogisticRegression
 
 import toolkit
 from toolkit import CellsFailed
 from toolkit.analysis.advice import advise
-from toolkit.methods import tfidf
+from toolkit.methods import linear, tfidf
+from toolkit.methods.protocol import Examples
 from toolkit.report.opening import next_command
 
 
@@ -199,3 +201,14 @@ def test_a_small_project_gets_a_curve_and_a_next_command_that_works():
     assert next_command(run.read().findings).endswith("--out round2.xlsx")
     asked = sweep_tfidf(["texts.csv", "round1.xlsx"], sizes="50..300", out="asked")
     assert asked.results["size"].nunique() == 1
+
+
+def test_one_fold_of_a_large_file_moves_the_bias_as_all_folds_would(monkeypatch):
+    rng = np.random.default_rng(0)
+    labels = np.repeat([0, 1], [9000, 3000])
+    features, examples = rng.normal(labels[:, None], 1, (12_000, 2)), Examples([], labels, True)
+    quick = linear.LinearHead.of(LogisticRegression(), features, examples).bias
+    monkeypatch.setattr(linear, "_ENOUGH_ROWS", 10**6)
+    full = linear.LinearHead.of(LogisticRegression(), features, examples).bias
+    assert quick != full and quick == pytest.approx(full, abs=0.1)
+    assert full == pytest.approx(-1, abs=0.1)  # halfway between the classes

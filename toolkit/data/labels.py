@@ -1,7 +1,7 @@
 """Rows with one label, or with several in one cell, as arrays and back."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -50,9 +50,9 @@ def rarest(labels: pd.Series, multilabel: bool) -> pd.Series:
     return labels.map({old: min(parts_of(old), key=counts.__getitem__) for old in labels.unique()})
 
 
-def class_counts(labels: NDArray[np.integer]) -> NDArray[np.integer]:
+def class_counts(labels: NDArray[np.integer], classes: int = 0) -> NDArray[np.integer]:
     """`labels` has a class for each row, or a row of zeros and ones."""
-    return np.bincount(labels) if labels.ndim == 1 else np.asarray(labels.sum(0))
+    return np.bincount(labels, minlength=classes) if labels.ndim == 1 else np.asarray(labels.sum(0))
 
 
 def by_row(of_classes: NDArray[Any], labels: NDArray[np.integer]) -> NDArray[Any]:
@@ -81,9 +81,9 @@ class Classes:
     def __len__(self) -> int:
         return len(self.names)
 
-    def numbered(self, labels: Iterable[str]) -> NDArray[np.integer]:
+    def numbered(self, labels: Collection[str]) -> NDArray[np.integer]:
         """A class for each row, -1 if unknown; or, with several labels, a row of zeros and ones."""
-        rows = pd.Series(list(labels), dtype=object)
+        rows = pd.Series(labels, dtype=object).reset_index(drop=True)
         single = each_label(rows, self.multilabel)
         numbers: NDArray[np.integer] = pd.Index(self.names, dtype=object).get_indexer(single)
         if not self.multilabel:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from toolkit.data import limits
@@ -94,11 +95,9 @@ def _tidied(rows: pd.DataFrame, names: dict[str, list[str]], table: Table) -> pd
                 note("error_cells", name=names[role][0], count=int(errors.sum()), places=places[:8])
             )
             rows[role] = rows[role].mask(errors, "")
-    blank = (
-        pd.DataFrame({role: [not "".join(c).strip() for c in rows[role]] for role in names})
-        .all(axis=1)
-        .to_numpy()
-    )
+    blank = np.ones(len(rows), bool)
+    for role in names:
+        blank[blank] = [not _written(cell) for cell in rows[role][blank].tolist()]
     repeated = pd.Series(False, rows.index)
     if len(keys := {role: text_key("".join(one)) for role, one in names.items()}) > 1:
         short = rows[rows["text"].map(len) <= 2 * max(map(len, keys.values())) + 8]
@@ -114,6 +113,10 @@ def _tidied(rows: pd.DataFrame, names: dict[str, list[str]], table: Table) -> pd
         if left_out.any():
             table.notes.append(note(key, count=int(left_out.sum())))
     return rows[~(blank | repeated)]
+
+
+def _written(cell: Label) -> str:
+    return (cell if isinstance(cell, str) else "".join(cell)).strip()
 
 
 def texts_of(table: Table, block: Sequence[Row], columns: Sequence[Column]) -> list[str]:

@@ -140,7 +140,7 @@ def _apart_from(later: pd.DataFrame, rows: pd.DataFrame, notes: list[Note]) -> p
         if (
             column in rows
             and column in later
-            and (leaked := rows[column].isin(set(later[column]))).any()
+            and (leaked := rows[column].isin(later[column])).any()
         ):
             if earlier := next((stored for stored in notes if stored["key"] == key), None):
                 earlier["count"] += int(leaked.sum())

@@ -15,6 +15,7 @@ from toolkit.storage import write_bytes
 
 _CERTAIN = 10.0
 _FOLDS = 5
+_ENOUGH_ROWS = 500  # of each class for an average, so that one fold of a large file will do
 
 
 @dataclass
@@ -46,11 +47,13 @@ class LinearHead:
             return head
         counts, turn = np.bincount(labels), pd.Series(labels).groupby(labels).cumcount().to_numpy()
         folds = np.where(counts[labels] > 1, turn % _FOLDS, -1)  # a class's only row always trains
-        shift = np.zeros_like(head.bias)
+        if counts.min() >= _FOLDS * _ENOUGH_ROWS:
+            folds[folds > 0] = -1
+        scored, shift = np.bincount(labels[folds >= 0]), np.zeros_like(head.bias)
         for fold in np.unique(folds[folds >= 0]):
             trial = cls.fit(estimator, features[folds != fold], labels[folds != fold])
             margins = features[folds == fold] @ trial.weights + trial.bias
-            shift += (1 / counts[labels[folds == fold]]) @ margins / (counts > 1).sum()
+            shift += (1 / scored[labels[folds == fold]]) @ margins / (counts > 1).sum()
         return cls(head.weights, head.bias - shift)
 
     def scores(self, features: Any) -> Scores:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.arrays import Scores
-from toolkit.data.labels import Classes
+from toolkit.data.labels import Classes, class_counts
 from toolkit.errors import FailedToTrain
 from toolkit.methods.calibration import fit_temperature
 from toolkit.methods.protocol import Examples, Fitted, Method
@@ -124,16 +124,17 @@ def _margins(scores: Scores, multilabel: bool) -> Scores:
 def metrics(
     labels: pd.Series, predicted: Any, multilabel: bool, prefix: str = ""
 ) -> dict[str, float]:
-    from sklearn.metrics import accuracy_score, f1_score  # a finished sweep does not wait for it
-
-    classes = Classes.of(pd.Series([*labels, *predicted]), multilabel)
+    classes = Classes.of(pd.Series([*labels.unique(), *set(predicted)]), multilabel)
     truth, given = classes.numbered(labels), classes.numbered(predicted)
+    right = (truth == given).reshape(len(truth), -1).all(1)
+    counted = (truth * given if multilabel else truth[right], truth, given)
+    hits, actual, claimed = (class_counts(numbers, len(classes)) for numbers in counted)
     # Over the classes that have rows. scikit-learn's default adds any other that gets predicted,
     # so one stray prediction would change the denominator and cost up to a third of the score.
-    present = np.flatnonzero(truth.any(0)) if multilabel else np.unique(truth)
+    present = actual > 0
     scores = {
-        "accuracy": accuracy_score(truth, given),
-        "macro_f1": f1_score(truth, given, labels=present, average="macro", zero_division=0),
-        "micro_f1": f1_score(truth, given, average="micro"),
+        "accuracy": right.mean(),
+        "macro_f1": np.mean(2 * hits[present] / (actual + claimed)[present]),
+        "micro_f1": 2 * hits.sum() / (actual + claimed).sum(),
     }
-    return {f"{prefix}{name}": score for name, score in scores.items()}
+    return {f"{prefix}{name}": float(score) for name, score in scores.items()}
