@@ -125,7 +125,7 @@ def test_a_threshold_keeps_its_promise_on_new_rows():
     rng, kept, made = np.random.default_rng(0), 0, 0
     for _ in range(200):
         confidence = rng.uniform(0.5, 1, 600)
-        for level in automation(confidence, rng.random(600) < confidence):
+        for level in automation(confidence, rng.random(600) < confidence, np.arange(600)):
             if level.threshold:
                 made += 1
                 kept += (level.threshold + 1) / 2 >= level.precision  # the true precision
@@ -134,10 +134,27 @@ def test_a_threshold_keeps_its_promise_on_new_rows():
 
 def test_the_share_has_the_exact_interval_and_few_rows_promise_nothing():
     confidence, right = np.linspace(1, 0.5, 200), np.arange(200) < 100
-    level = automation(confidence, right)[0]
+    level = automation(confidence, right, np.arange(200))[0]
     interval = binomtest(round(level.share * 200), 200).proportion_ci()
     assert (level.low, level.high) == pytest.approx(interval) and 0.5 <= level.share < 0.55
-    assert not any(level.threshold for level in automation(confidence[:20], right[:20]))
+    assert not any(
+        level.threshold for level in automation(confidence[:20], right[:20], np.arange(20))
+    )
+
+
+@pytest.mark.parametrize("wrong", [0, 100])
+def test_copies_of_test_rows_promise_no_more_than_the_rows_themselves(wrong):
+    confidence, right = np.linspace(1, 0.5, 200), np.arange(200) < 200 - wrong
+    rows = np.arange(200).repeat(5)
+    once, copied = (
+        automation(confidence, right, np.arange(200)),
+        automation(confidence[rows], right[rows], rows),
+    )
+    assert [bool(level.threshold) for level in copied] == [True, True, False]
+    for one, other in zip(once, copied, strict=True):
+        assert (other.threshold, other.low, other.high) == pytest.approx(
+            (one.threshold, one.low, one.high)
+        )
 
 
 def test_the_model_card_is_written_in_the_language_asked_for(terms):

@@ -11,8 +11,10 @@ from toolkit import InputError
 from toolkit.data import parts
 from toolkit.data.draws import Draws
 from toolkit.data.labelled import load_labelled
+from toolkit.data.sides import clusters_of
 from toolkit.data.split import make_splits
 from toolkit.data.times import as_times
+from toolkit.shipping import trials
 from toolkit.ulmfit import own_backbone
 
 
@@ -166,3 +168,15 @@ def test_rows_beyond_a_full_test_set_are_reported(monkeypatch):
     [split] = make_splits(labelled, folds=1)
     [spare] = [stored["count"] for stored in split.notes if stored["key"] == "test_full"]
     assert spare + sum(map(len, split.parts.values())) == len(labelled.rows)
+
+
+@pytest.mark.parametrize("folds", [1, 3])
+def test_a_model_from_a_run_counts_each_group_once(folds, monkeypatch):
+    rows = toolkit.example_data()[:1200].sample(frac=1, random_state=0)
+    rows["user"] = [f"user {number % 200}" for number in range(len(rows))]
+    options = {"methods": "tfidf", "sizes": "20", "seeds": 1, "folds": folds}
+    run, seen = toolkit.run_recipe(data=rows, group_column="user", **options), []
+    monkeypatch.setattr(trials, "clusters_of", lambda held: seen.append(held) or clusters_of(held))
+    toolkit.train(out="model", from_run=run, method="tfidf")
+    users = seen[0]["text"].map(rows.set_index("text")["user"])
+    assert clusters_of(seen[0]).tolist() == users.factorize()[0].tolist()

@@ -83,9 +83,7 @@ class Findings:
 
     @cached_property
     def clusters(self) -> Codes:
-        if not (self.run.folder / "split" / "groups.csv").exists():
-            return clusters_of(self.test)
-        return clusters_of(self.test.join(self.run.beside(self.test, ["split/groups"], "group")))
+        return clusters_of(self.run.with_groups(self.test, "test"))
 
     def _cells_of(self, method: str, rows: int) -> pd.DataFrame:
         return self.results[(self.results["method"] == method) & (self.results["n_train"] == rows)]
@@ -276,7 +274,8 @@ class Findings:
             confidence = self.run.beside(self.test, files, "confidence")["confidence"].astype(float)
         except ValueError:
             return []
-        return automation(confidence.to_numpy(), self._saved.predicted[row] == self._saved.truth)
+        right = self._saved.predicted[row] == self._saved.truth
+        return automation(confidence.to_numpy(), right, self.clusters)
 
     @cached_property
     def outside(self) -> list[Outside]:

@@ -51,8 +51,9 @@ def inputs_of(run: RunFolder, method: str) -> Inputs:
     proportional = record.draws_of(method) != "balanced"
 
     def part(name: str, fold: int, *columns: str) -> pd.DataFrame:
-        rows = run.table(f"split/{name}", *columns, *["fold"] * (count > 1)).astype(object)
-        return rows[rows["fold"] == str(fold)][list(columns)] if count > 1 else rows
+        rows = run.table(f"split/{name}", *columns, *["fold"] * (count > 1))
+        rows = run.with_groups(rows, name).astype(object)
+        return rows[rows.pop("fold") == str(fold)] if count > 1 else rows
 
     for number in range(count):
         pool, validation, test = (part(name, number, *ROW) for name in record.rows)
@@ -70,7 +71,7 @@ def inputs_of(run: RunFolder, method: str) -> Inputs:
     parts = [first.pool, first.validation, *[first.test] * (not apart)]
     if (run.folder / "split" / "unused.csv").exists():
         parts.append(run.table("split/unused", *ROW))
-    rows = pd.concat(parts, ignore_index=True)
+    rows = pd.concat(parts, ignore_index=True)[ROW]
     text_column, label_column = (_found(record, role) for role in ("text", "label"))
     kind = record.label_type or ("str" if record.multilabel else type_of(rows["label"]))
     labelled = Labelled(

@@ -16,7 +16,7 @@ from toolkit.options import Recipe
 from toolkit.runtime.classifier import GRAPH
 from toolkit.shipping.card import model_card
 from toolkit.shipping.record import CARD, RECORD, ClassifierRecord, read_record
-from toolkit.shipping.trials import Trial, calibrate, fold_trials, measure, outcomes
+from toolkit.shipping.trials import Trial, calibrate, clusters_in, fold_trials, measure, outcomes
 from toolkit.storage import (
     claim_folder,
     digest,
@@ -166,6 +166,6 @@ def _fit_and_calibrate(
         "class_rows": counts,
         "temperature": temperature,
     }
-    metadata["automation"] = automation(*outcomes(trials, temperature))
+    metadata["automation"] = automation(*outcomes(trials, temperature), clusters_in(trials))
     metadata["held_out"] = measure(trials, temperature, test=labelled.test is not None)
     return classifier, classes, metadata | {"learnt": has_learnt(classifier, rows, classes)}

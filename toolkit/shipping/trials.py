@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from toolkit import progress
 from toolkit.analysis.estimate import Point, level_of
 from toolkit.analysis.scores import score_labels
-from toolkit.arrays import Scores
+from toolkit.arrays import Integers, Scores
 from toolkit.data.labels import Classes
 from toolkit.data.sides import clusters_of
 from toolkit.data.split import FEWEST_TEST_ROWS
@@ -93,12 +93,16 @@ def calibrate(trials: Sequence[Trial]) -> float:
     return fit_temperature(np.concatenate(scores), np.concatenate(labels))
 
 
+def clusters_in(trials: Sequence[Trial]) -> Integers:
+    return clusters_of(pd.concat(trial.rows for trial in trials))
+
+
 def measure(trials: Sequence[Trial], temperature: float, *, test: bool) -> HeldOut:
     """Each score with its 95% interval, over the trials' rows together."""
     labels = np.concatenate([trial.labels.to_numpy(object) for trial in trials])
     predicted = np.concatenate([trial.classes.predicted(trial.scores) for trial in trials])
     n_train = round(sum(trial.n_train for trial in trials) / len(trials))
-    levels, clusters = {}, clusters_of(pd.concat(trial.rows for trial in trials))
+    levels, clusters = {}, clusters_in(trials)
     for metric in ("accuracy", "macro_f1", "micro_f1"):
         scored = score_labels(labels, predicted, trials[0].classes.multilabel, metric)
         levels[metric] = level_of(Point(n_train, n_train, {0: scored.clustered(clusters)}))

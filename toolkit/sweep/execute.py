@@ -19,7 +19,7 @@ from toolkit.methods.protocol import Method, Unavailable
 from toolkit.options import Recipe
 from toolkit.storage import claim_folder
 from toolkit.sweep import resuming
-from toolkit.sweep.folder import RECORD, ROW, Cell, Outcome, RunFolder
+from toolkit.sweep.folder import GROUPS, RECORD, ROW, Cell, Outcome, RunFolder
 from toolkit.sweep.graph import Executor
 from toolkit.sweep.inputs import Inputs
 from toolkit.sweep.record import MethodRecord, RunRecord
@@ -183,9 +183,10 @@ def _save_split(inputs: Inputs, run: RunFolder, source: str) -> None:
         run.save_table("split/unlabeled", pd.concat(more))
     if len(unused := _left_out(inputs)):
         run.save_table("split/unused", unused)
-    if "group" in (tested := inputs.tested):
-        run.save_table("split/groups", tested[ROW].assign(group=tested["group"].factorize()[0]))
-    if "place" in tested:
+    for part, name in GROUPS.items():
+        if "group" in (rows := inputs.joined(part)):
+            run.save_table(name, rows[ROW].assign(group=rows["group"].factorize()[0]))
+    if "place" in (tested := inputs.tested):
         run.save_table("split/places", tested[["text", "label", "place"]])
 
 
@@ -193,10 +194,7 @@ def _left_out(inputs: Inputs) -> pd.DataFrame:
     """The labelled rows that are in no part of the first fold. A shipped model learns from them."""
     split, labelled = inputs.split, inputs.labelled
     used = pd.concat([split.pool, split.validation, *[split.test] * (labelled.test is None)])
-    if len(used) == len(labelled.rows):
-        return used[:0]
-    spare = labelled.rows[ROW].value_counts().sub(used[ROW].value_counts(), fill_value=0)
-    return spare.index.repeat(spare.clip(lower=0).astype(int)).to_frame(index=False)
+    return labelled.rows.drop(used.index)[ROW]
 
 
 def _announce(record: RunRecord, inputs: Inputs, run: RunFolder, waiting: int) -> None:

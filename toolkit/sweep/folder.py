@@ -21,6 +21,7 @@ from toolkit.sweep.record import FORMAT, RunRecord, upgraded
 
 RECORD = "run.json"
 COLUMNS = ["method", "model", "size", "seed", "n_train", "accuracy", "macro_f1", "seconds"]
+GROUPS = {"test": "split/groups", "validation": "split/validation_groups"}
 ROW = ["text", "label"]  # what a stored row is known by
 
 
@@ -125,6 +126,12 @@ class RunFolder:
                 raise self.damaged(".csv or ".join([*names, "split/test"]))
             rows = there.set_axis(here.index).sort_index()
         return rows[list(columns)]
+
+    def with_groups(self, rows: pd.DataFrame, part: str) -> pd.DataFrame:
+        """All the rows of that part of the split, with their `group` if the run has kept it."""
+        if part not in GROUPS or not (self.folder / f"{GROUPS[part]}.csv").exists():
+            return rows
+        return rows.join(self.beside(rows, [GROUPS[part]], "group"))
 
     def forget_damaged(self, cells: Iterable[Cell], test: pd.DataFrame) -> None:
         """So that they run again, if their predictions are no longer those for the `test` rows."""
