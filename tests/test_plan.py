@@ -67,7 +67,7 @@ def test_the_command_prints_the_plan(command, hub):
 
 @pytest.mark.parametrize("width", [60, 80, 200])
 def test_a_table_keeps_its_words_whole_and_its_last_column_on_the_screen(width):
-    header = ["Model", "Rule of thumb, labels per class", "Steps a cell", "Time"]
+    header = ["Model", "Rule of thumb, labels per class", "Steps per model", "Time"]
     row = ["bert-base-multilingual-cased", "200 to 500", "150 / 150 / 150 / 198", "1:02:00"]
     console = Console(width=width, file=io.StringIO())
     print_table(console, Table(header, [row]))

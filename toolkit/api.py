@@ -77,7 +77,7 @@ def audit(
 
 @takes(Recipe)
 def run_recipe(recipe: RecipeName = "ulmfit", *, out: RunFolder = None, **options: Any) -> "Run":
-    """Sweep labels per class, compare methods and write a report.
+    """Train each method on several numbers of labels per class, and write a report.
 
     Options override the recipe, and the same call again runs only what is missing. Bad input is
     refused before any training. If cells fail, the others are still run and reported.
@@ -101,11 +101,11 @@ def plan(
     recipe: RecipeName = "ulmfit",
     *,
     out: Annotated[
-        str | Path | None, Option("DIR", "Ignored, so that a `recipe` command fits.")
+        str | Path | None, Option("DIR", "Ignored, so that you can reuse a `recipe` command.")
     ] = None,
     **options: Any,
 ) -> "Plan":
-    """Audit the data, and estimate a sweep's time. Nothing is written."""
+    """Check the data, and estimate a sweep's time. Nothing is written."""
     from toolkit.planning.plan import make_plan
     from toolkit.sweep.inputs import load_inputs
 

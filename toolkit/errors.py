@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 class HubBusy(ConnectionError):
-    """The hub has failed for now. That is no reason to take another model."""
+    """The hub has failed for now. That is not a reason to take another model."""
 
 
 class FailedToTrain(RuntimeError):

@@ -103,7 +103,7 @@ class Training(Options):
         None, "NAME", "For imbalance: plain, oversample, focal, class-balanced or sab.", TRAINING
     )
     patience: int = option(
-        0, "N", "Stop early after N of 20 checks with no better loss.", TRAINING, ge=0
+        0, "N", "Stop after N of 20 checks without a lower held-out loss.", TRAINING, ge=0
     )
     weight_decay: float = option(0.0, "X", "AdamW's weight decay.", TRAINING, ge=0)
     l1: float = option(0.0, "X", "An L1 penalty on the weights.", TRAINING, ge=0)
@@ -227,7 +227,7 @@ class Recipe(Reporting, Fitting):
         ge=1,
         le=256,
     )
-    scheduler: Text | None = option(None, "ADDRESS", "Run the cells on a Dask cluster.", HARDWARE)
+    scheduler: Text | None = option(None, "ADDRESS", "Train on a Dask cluster.", HARDWARE)
     variants: dict[Annotated[str, AfterValidator(_check_variant_name)], Variant] = {}
     estimators: dict[str, Any] = Field({}, exclude=True)  # by variant; never stored
 

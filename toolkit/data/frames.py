@@ -40,7 +40,7 @@ def as_source(given: Any) -> str | pd.DataFrame:
         return pd.DataFrame({"text": rows}, dtype=object)
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"This {type(given).__name__} is no table ({error}). Give a DataFrame, a Dataset, "
+            f"This {type(given).__name__} is not a table ({error}). Give a DataFrame, a Dataset, "
             "(texts, labels), or a list of records or of pairs."
         ) from error
 

@@ -50,7 +50,7 @@ def label_in(cell: Any, depth: int = 0) -> Label:
     if isinstance(cell, Mapping):
         if held := next((key for key in _HOLDERS if key in cell), None):
             if "start" in cell or "start_offset" in cell:
-                raise InputError("marks a part of the text, and is no class of the whole")
+                raise InputError("marks a part of the text, not the whole of it")
             return label_in(cell[held], depth + 1)
         if is_flags(cell):
             return flagged(cell)
@@ -69,7 +69,7 @@ def label_in(cell: Any, depth: int = 0) -> Label:
     for item in items:
         if isinstance(item, list | tuple) and item:  # a name with its details, or a taxonomy's path
             if not isinstance(item[0], str):
-                raise InputError("marks a part of the text, and is no class of the whole")
+                raise InputError("marks a part of the text, not the whole of it")
             item = " > ".join(item) if all(isinstance(part, str) for part in item) else item[0]
         found = label_in(item, depth + 1)
         names += [found] if isinstance(found, str) else found
