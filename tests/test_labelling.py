@@ -12,10 +12,13 @@ import toolkit
 from toolkit import InputError
 from toolkit.active.features import Features
 from toolkit.active.strategy import Chooser
+from toolkit.analysis.estimate import Estimate
 from toolkit.data.demo import load_demo
 from toolkit.data.labelled import load_labelled
+from toolkit.data.sides import with_sides
 from toolkit.data.split import make_splits
 from toolkit.labelling import project
+from toolkit.labelling.progress_so_far import _within_reach
 
 
 @pytest.fixture(scope="module")
@@ -64,9 +67,9 @@ def test_the_loop_from_no_labels_by_its_own_commands(sheet, truth, tiny_lm, comm
     rounds = pd.concat(map(pd.read_excel, files[1:]))
     assert rounds["용어"].is_unique
     random = set(rounds["용어"][rounds["selected_as"] == "random"])
-    # With the sheets, with only those, and with their labels pasted into the whole file.
+    # With the sheets, with only those, and with their labels pasted into the old or a new file.
     pasted = pd.read_csv(sheet).merge(rounds[["용어", "label"]], how="left")
-    for data in (files, files[1:], pasted):
+    for data in (files, files[1:], pasted, pasted.dropna()):
         splits = make_splits(load_labelled(data, text_column=None, label_column=None))
         scored = {text for one in splits for text in [*one.test["text"], *one.validation["text"]]}
         assert len(scored) > 35 and scored <= random
@@ -198,7 +201,13 @@ def test_an_audit_of_files_with_other_column_names_corrects_both(truth, tiny_lm)
 
 @pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize(
-    "other", [{}, {"id": range(300)}, {"region": ["서울", "부산"] * 149 + [""] * 2}]
+    "other",
+    [
+        {},
+        {"id": range(300)},
+        {"region": ["서울", "부산"] * 149 + [""] * 2},
+        {"channel": ["web", "app"] * 150},
+    ],
 )
 def test_a_file_of_texts_brings_no_labels_of_its_own(truth, order, other):
     pd.DataFrame({"text": truth.index[:300], **other}).to_csv("texts.csv", index=False)
@@ -214,7 +223,7 @@ def test_a_new_label_column_beside_an_old_one(truth, tiny_lm):
 
 def test_a_nearly_full_column_is_taken_for_labels_only_when_it_is_named(truth, tiny_lm):
     rows = pd.DataFrame({"text": truth.index[:300], "region": ["서울", "부산"] * 140 + [""] * 20})
-    with pytest.raises(toolkit.InputError, match=r"filled in 93% .* --label-column label"):
+    with pytest.raises(InputError, match=r"filled in 93% .* --label-column label"):
         toolkit.suggest(rows, lm=tiny_lm, count=9)
     fresh, named = (
         toolkit.suggest(rows, label_column=name, lm=tiny_lm, count=9).rows
@@ -222,3 +231,72 @@ def test_a_nearly_full_column_is_taken_for_labels_only_when_it_is_named(truth, t
     )
     assert fresh["region"].isin(["서울", "부산"]).any() and fresh["label"].isna().all()
     assert not named["region"].isin(["서울", "부산"]).any()
+
+
+def load(*files, **columns):
+    return load_labelled(list(files), **{"text_column": None, "label_column": None} | columns)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_likely_label_columns_with_no_class_in_common_need_a_choice(truth, order):
+    rows = truth.reset_index()
+    files = [rows[:300].assign(category=["web", "app"] * 150).drop(columns="label"), rows[:100]][
+        ::order
+    ]
+    with pytest.raises(InputError, match=r"'category' .* shares no class"):
+        load(*files)
+    assert len(load(*files, label_column="label").rows) == 100
+
+
+def test_a_column_of_remarks_is_not_the_one_being_labelled(truth):
+    rows = pd.DataFrame({"text": truth.index[:100], "비고": ["확인", "급함", "", "", ""] * 20})
+    assert load(rows, needs_labels=False).rows.empty
+
+
+def test_pasted_labels_are_recognised_despite_skipped_rows_and_random_ones_never(truth):
+    rows = with_sides(load(truth.reset_index()))[0].sort_values("lot")
+    for seed in range(20):
+        chosen = rows[rows["lot"] > 0.3].sample(150, random_state=seed)
+        pasted = pd.concat([rows[1:50], chosen]).sample(frac=0.9, random_state=seed)
+        for labelled, expected in ((pasted, False), (rows.sample(200, random_state=seed), True)):
+            sheet = rows[["text"]].assign(label=labelled["label"])
+            assert with_sides(load(sheet))[0]["scorable"].all() == expected
+
+
+def test_an_audit_replaces_only_the_labels_that_were_changed_in_it(terms, tiny_lm):
+    rows = terms[["text", "label"]]
+    sheet = toolkit.audit(rows, lm=tiny_lm).rows
+    fixed, cleared, edited, later = sheet["text"][:4]
+    sheet.loc[[0, 1], "label"] = "고침", None
+    sheet.loc[2, ["text", "label"]] = "다른 글", "고침"
+    again = rows[rows["text"] == cleared]
+    found = load(rows.assign(label=rows["label"].mask(rows["text"] == later, "나중")), sheet, again)
+    labels = found.rows.set_index("text")["label"]
+    assert labels[[fixed, cleared, later]].tolist() == ["고침", again["label"].item(), "나중"]
+    assert edited in labels and (found.rows["file"] == 0).sum() == len(rows) - 1
+    counts = {stored["key"]: stored.get("count") for stored in found.notes}
+    assert (counts["corrections"], counts["unmatched_corrections"]) == (2, 1)
+
+    second = toolkit.audit([rows, sheet], lm=tiny_lm).rows
+    second.loc[second["text"] == fixed, "label"] = "또"
+    for last in (second, second.drop(columns="label_before")):
+        assert load(rows, sheet, last).rows.set_index("text")["label"][fixed] == "또"
+    assert "label_doubt" not in toolkit.suggest(sheet, lm=tiny_lm).rows
+
+
+def test_rows_left_blank_are_offered_last_and_conflicts_are_reported(truth, tiny_lm, caplog):
+    rows = truth[:60].reset_index().assign(label=None)
+    first = toolkit.suggest(rows, count=40, lm=tiny_lm).rows
+    first.loc[first.index[:2], "label"] = "가"
+    second = toolkit.suggest([rows, first, first[:1].assign(label="나")], count=40, lm=tiny_lm)
+    assert not set(second.rows["text"]) & set(first["text"]) and "no label: 38." in second.text
+    assert "more than one label" in caplog.text
+    assert len(toolkit.suggest([rows, first, second.rows], count=9, lm=tiny_lm).rows) == 9
+
+
+def test_a_forecast_stays_under_100_percent():
+    accuracy, gain = (
+        Estimate(*figures, 1, 1, 0, 0) for figures in [(0.97, 0.9, 0.99), (0.11, 0.02, 0.2)]
+    )
+    capped = _within_reach(gain, accuracy)
+    assert (capped.low, capped.value, capped.high) == pytest.approx((0.01, 0.03, 0.1))

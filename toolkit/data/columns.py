@@ -18,13 +18,14 @@ from toolkit.words import note
 Wanted = Mapping[str, Names]  # "text" and perhaps other roles, each with its names or None
 # Those that `suggest` and `audit` add.
 GUESS, CONFIDENCE, SELECTION = "suggested_label", "suggested_confidence", "selected_as"
-DOUBT, PROBLEM = "label_doubt", "label_problem"
+BEFORE, DOUBT, PROBLEM = "label_before", "label_doubt", "label_problem"
 # With those of Label Studio and doccano, they are never taken for texts or labels unasked.
 _BOOKKEEPING = {
-    *(GUESS, CONFIDENCE, SELECTION, DOUBT, PROBLEM),
+    *(GUESS, CONFIDENCE, SELECTION, BEFORE, DOUBT, PROBLEM),
     *("annotator", "annotation_id", "lead_time", "agreement", "created_at", "updated_at"),
     *("predictions", "drafts", "file_upload", "Comments"),
 }
+_REMARKS = {"memo", "note", "notes", "remark", "remarks", "메모", "비고"}  # no labels, unless asked
 _DEEPEST, _ROWS_SEARCHED = 4, 200
 
 
@@ -173,6 +174,8 @@ def _annotated(table: Table, role: str) -> bool:
 def _fitting(
     table: Table, free: list[Column], sample: Sequence[Row], role: str, *, optional: bool
 ) -> list[Column]:
+    if optional:
+        free = [column for column in free if text_key(column.last_name) not in _REMARKS]
     values = {column: _values(column, sample, role) for column in free}
     customary = [column for column in free if is_customary(column.last_name, role)]
     if optional:  # a column that is filled throughout is not the one that is being labelled

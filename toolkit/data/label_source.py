@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from toolkit.data.cells import is_customary
+from toolkit.data.cells import is_customary, text_key
 from toolkit.data.columns import NoColumn, Wanted
 from toolkit.data.reading import Columns, read_columns
 from toolkit.data.table import Source
@@ -47,24 +47,42 @@ def _check_being_labelled(file: Columns) -> None:
         )
 
 
+def _is_detected(file: Columns) -> bool:
+    """Whether its label column is neither called `label` nor named by the user."""
+    return any(stored["key"] == "label_column" for stored in file.notes)
+
+
 def _is_guessed(file: Columns) -> bool:
     """Whether a column was taken for the labels by its values alone."""
-    noted = any(stored["key"] == "label_column" for stored in file.notes)
-    return noted and not is_customary(file.names["label"][0], "label")
+    return _is_detected(file) and not is_customary(file.names["label"][0], "label")
 
 
 def _has_ids(file: Columns) -> bool:
     return len(file.rows) > _FEWEST_IDS and bool(file.rows["label"].is_unique)
 
 
+def _classes_in(file: Columns) -> set[str]:
+    cells = (cell if isinstance(cell, str) else ",".join(cell) for cell in set(file.rows["label"]))
+    return {text_key(part) for cell in cells for part in cell.split(",")} - {""}
+
+
 def _without_foreign_labels(file: Columns, files: Iterable[Columns]) -> Columns:
-    """A guessed column that has gaps, and none of the other files' labels, is something else."""
+    """A column that shares neither its name nor a class with the other files' is something else."""
+    if not _is_detected(file):
+        return file
+    name, own = file.names["label"], _classes_in(file)
+    others = [one for one in files if one.names.get("label", name) != name and not _is_guessed(one)]
+    known = set().union(*map(_classes_in, others))
+    if not own or not known or own & known:
+        return file
     if not _is_guessed(file):
-        return file
-    others = (one.rows["label"] for one in files if not _is_guessed(one))
-    own, known = set(file.rows["label"]), set().union(*others) - {""}
-    if "" not in own or not known or own & known:
-        return file
+        if len(own) == 1:  # a file for each class
+            return file
+        raise InputError(
+            f"The column {name[0]!r} of {file.source} shares no class with the column "
+            f"{others[0].names['label'][0]!r} of {others[0].source}. If both hold labels, give "
+            "them the same name. Otherwise name the right one with --label-column."
+        )
     return replace(
         file,
         rows=file.rows.assign(label=""),

@@ -8,10 +8,11 @@ import pandas as pd
 
 from toolkit.data import limits
 from toolkit.data.cells import Names, text_key
+from toolkit.data.corrections import corrected
 from toolkit.data.label_column import LabelOptions, as_classes, class_names
 from toolkit.data.label_source import read_files
 from toolkit.data.labels import each_label, parts_of, type_of
-from toolkit.data.reading import Columns, read_columns
+from toolkit.data.reading import OURS, Columns, read_columns
 from toolkit.data.table import Source
 from toolkit.data.times import as_times
 from toolkit.errors import InputError
@@ -24,8 +25,8 @@ CHOSEN = "chosen"  # in the column of `suggest` that says how a row was selected
 
 @dataclass(frozen=True)
 class Labelled:
-    # By each row's id: its text and label, its `file` and `place`, whether a model has `chosen` it,
-    # and perhaps a time and a group.
+    # By each row's id: its text and label, its `file` and `place`, whether a sheet has `offered`
+    # it and a model has `chosen` it, and perhaps a time and a group.
     rows: pd.DataFrame
     test: pd.DataFrame | None = None
     notes: list[Note] = field(default_factory=list)
@@ -64,13 +65,6 @@ def load_labelled(
     ]
     names = {role: one for file in reversed(files) for role, one in file.names.items()}
     rows = pd.concat(_numbered(file, n, notes) for n, file in enumerate(files))
-    for number in (n for n, file in enumerate(files) if file.audited and files[1:]):
-        keys, own = rows["text"].map(text_key), rows["file"] == number
-        # Of two such sheets, the later one counts.
-        yields = rows["file"].isin(
-            [n for n, file in enumerate(files) if n < number or not file.audited]
-        )
-        rows = rows[~(yields & keys.isin(set(keys[own])))]
     tables = [rows]
     if test is not None:
         read_test = read_columns(test, wanted, names)
@@ -81,11 +75,13 @@ def load_labelled(
     labels, multilabel = as_classes(cells, LabelOptions(**label_options), notes)
     labels = _merged(labels, len(rows), multilabel, names, notes)
     rows = _tidy(rows.assign(label=labels[: len(rows)].to_numpy()), "data")
+    for number, file in enumerate(files):
+        rows = corrected(rows, number, file.source, notes) if file.audited and files[1:] else rows
     tested = None
     if test is not None:
         tested = _scorable(tables[1].assign(label=labels[len(rows) :].to_numpy()), read_test.source)
         tested = _tidy(tested, "test")
-    rows, blank = _filled_in(rows, notes)
+    rows, blank = _filled_in(rows.drop(columns=["before", "audited"]), notes)
     if rows.empty and (needs_labels or blank.empty):
         raise InputError(
             f"No row of {files[0].source} has both a text and a label. Add some; "
@@ -111,7 +107,7 @@ def load_labelled(
         names["text"],
         multilabel,
         names.get("label", ()),
-        "str" if textual else type_of(set(labels) - {""}),
+        "str" if textual else type_of({*rows["label"].unique(), *labels[len(tables[0]) :]}),
         tables[1].index.name if tables[1:] else None if files[1:] else files[0].rows.index.name,
         [file.optional_label for file in files],
         [file.names["text"] for file in files],
@@ -120,8 +116,9 @@ def load_labelled(
 
 
 def _numbered(file: Columns, number: int, notes: list[Note]) -> pd.DataFrame:
-    rows = file.rows.assign(file=number, place=file.rows.index)
-    rows["chosen"] = rows.pop("selection") == CHOSEN
+    rows = file.rows.assign(file=number, place=file.rows.index, audited=file.audited)
+    selection = rows.pop("selection")
+    rows["chosen"], rows["offered"] = selection == CHOSEN, selection != ""
     if (blank := rows["text"].map(is_blank).astype(bool)).any():
         notes.append(note("no_text", count=int(blank.sum())))
     return rows[~blank]
@@ -165,7 +162,7 @@ def _filled_in(rows: pd.DataFrame, notes: list[Note]) -> tuple[pd.DataFrame, pd.
     if known.all() and not rows["file"].any():
         return rows, rows[:0]
     keys = rows["text"].map(text_key)
-    rows = rows.assign(chosen=keys.isin(set(keys[rows["chosen"]])))
+    rows = rows.assign(**{n: keys.isin(set(keys[rows[n]])) for n in ("chosen", "offered")})
     # A sheet that was pasted into the whole file, and is given as well, counts once.
     again = rows["file"] != rows.groupby([keys, "label"])["file"].transform("min")
     blank = rows[~keys.isin(set(keys[known])) & ~again]
@@ -182,4 +179,4 @@ def _scorable(rows: pd.DataFrame, source: str) -> pd.DataFrame:
             f"There is no label in {rows.index.name} {unlabelled[0]} of {source}. "
             "Every test row is scored, so label it or remove it."
         )
-    return rows.drop(columns="selection")
+    return rows.drop(columns=list(OURS))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from toolkit.data import limits
 from toolkit.data.cells import Row, as_text, is_number, text_key
-from toolkit.data.columns import DOUBT, GUESS, SELECTION, Column, Wanted, choose_columns
+from toolkit.data.columns import BEFORE, DOUBT, GUESS, SELECTION, Column, Wanted, choose_columns
 from toolkit.data.label_cells import Label, flagged, is_flag, label_in
 from toolkit.data.spreadsheet import revived
 from toolkit.data.table import Source, Table, open_table
@@ -18,6 +18,7 @@ from toolkit.errors import InputError
 from toolkit.runtime.text import well_formed
 from toolkit.words import Note, note
 
+OURS = {"selection": SELECTION, "before": BEFORE}  # the columns of our sheets that are read back
 ERROR_CELLS = {
     "#NAME?",
     "#N/A",
@@ -49,19 +50,17 @@ def read_columns(
     hints = [name or (usual or {}).get(role) for role, name in wanted.items()]
     numbers: list[int] = []
     types: set[type] = set()
-    picked: dict[str, list[Any]] = defaultdict(list, {role: [] for role in [*wanted, "selection"]})
+    picked: dict[str, list[Any]] = defaultdict(list, {role: [] for role in [*wanted, *OURS]})
     with open_table(source, hints, unlabelled=optional_label) as opened:
         sample, table = opened.peek()
         chosen = choose_columns(table, sample, wanted, usual, optional_label=optional_label)
-        selection = [Column(name, n) for n, name in enumerate(table.header) if name == SELECTION]
-        if "data" in table.header and table.typed:  # as Label Studio exports it
-            selection.append(Column(SELECTION, table.header.index("data"), (SELECTION,)))
+        ours = {role: _our_column(table, name) for role, name in OURS.items()}
         characters, labels = 0, chosen.get("label", [])
         for block in table.blocks:
             numbers += [number for number, _ in block]
             if table.typed:
                 types |= {type(column.of(cells)) for column in labels for _, cells in block}
-            for role, columns in (chosen | {"selection": selection[:1]}).items():
+            for role, columns in (chosen | ours).items():
                 values = (labels_of if role == "label" else texts_of)(table, block, columns)
                 if GUESS in table.header and not table.typed:  # one of our own sheets
                     values = list(map(revived, values))
@@ -82,8 +81,15 @@ def read_columns(
         table.notes,
         types,
         optional_label,
-        DOUBT in table.header,
+        DOUBT in table.header or any(picked["before"]),
     )
+
+
+def _our_column(table: Table, name: str) -> list[Column]:
+    if name in table.header:
+        return [Column(name, table.header.index(name))]
+    exported = "data" in table.header and table.typed  # by Label Studio
+    return [Column(name, table.header.index("data"), (name,))] if exported else []
 
 
 def _tidied(rows: pd.DataFrame, names: dict[str, list[str]], table: Table) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from hashlib import blake2b
 
 import numpy as np
 import pandas as pd
+from scipy.special import rel_entr
 
 from toolkit.data.cells import text_key
 from toolkit.data.labelled import Labelled
@@ -12,7 +13,7 @@ from toolkit.data.near_copies import groups_of, mixed
 
 HELD_OUT_SHARE = 0.3  # half of it for the test set, and half for validation
 FEWEST_CLUSTERS = 10  # to estimate the variance between them
-_UNLIKELY = 1e-4
+_UNLIKELY = 13  # chance gives this statistic to a few files in 100,000
 
 
 def with_sides(
@@ -77,7 +78,10 @@ def _hashes(texts: pd.Series) -> np.ndarray:
 def _labelled_in_order(rows: pd.DataFrame) -> bool:
     """Whether `suggest` has been at work, even if its own column was not kept.
 
-    It takes its random rows in the order of their lots, so the lowest all have labels.
+    It takes its random rows in the order of their lots, so the labelled ones crowd at the low end,
+    where others would be spread evenly. Berk and Jones's statistic finds that despite skipped rows.
     """
-    known = (rows["label"] != "").groupby(rows["lot"]).any()
-    return bool(known.mean() ** known.cummin().sum() < _UNLIKELY)
+    lots = np.unique(rows["lot"][(rows["label"] != "") & (rows["lot"] < HELD_OUT_SHARE)])
+    expected, found = lots / HELD_OUT_SHARE, np.arange(1, len(lots) + 1) / max(1, len(lots))
+    divergence = rel_entr(found, expected) + rel_entr(1 - found, 1 - expected)
+    return bool(len(lots) * divergence[found > expected].max(initial=0) > _UNLIKELY)

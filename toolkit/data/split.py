@@ -116,8 +116,12 @@ def outside_test(labelled: Labelled) -> pd.DataFrame:
     return rows.filter(_COLUMNS)
 
 
+def conflicting_texts(rows: pd.DataFrame) -> int:
+    return int((rows.groupby("key", sort=False)["label"].nunique() > 1).sum())
+
+
 def _stratified(rows: pd.DataFrame, multilabel: bool, notes: list[Note]) -> pd.DataFrame:
-    if conflicts := int((rows.groupby("key")["label"].nunique() > 1).sum()):
+    if conflicts := conflicting_texts(rows):
         notes.append(note("conflicts", count=conflicts))
     _check_classes(rows, multilabel, "The data")
     classes = rows["label"].map(parts_of) if multilabel else rows["label"]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.active.quick_model import out_of_fold
-from toolkit.data.columns import CONFIDENCE, DOUBT, GUESS, PROBLEM, SELECTION
+from toolkit.data.columns import BEFORE, CONFIDENCE, DOUBT, GUESS, PROBLEM, SELECTION
 from toolkit.data.labelled import CHOSEN
 from toolkit.data.near_copies import mixed
 from toolkit.errors import InputError
@@ -60,6 +60,7 @@ def audit_rows(project: Project, sources: Sequence[Any], out: str | None) -> Lab
     conflict = (known.groupby("key")["label"].transform("nunique") > 1).to_numpy()
     order = np.argsort(-doubt, kind="stable")
     frame = users_rows(project, sources, known.iloc[order])
+    frame[BEFORE] = known["label"].to_numpy()[order]
     frame[GUESS] = classes.predicted(logits)[order]
     frame[CONFIDENCE] = confidence_of(logits, classes.multilabel)[order].round(2)
     frame[DOUBT] = doubt[order].round(3)
@@ -70,9 +71,7 @@ def audit_rows(project: Project, sources: Sequence[Any], out: str | None) -> Lab
     columns = project.labelled.label_column
     if len(sources) > 1 or not set(columns) <= set(frame):  # the files may each have their own
         frame = frame.drop(columns=list(columns), errors="ignore")
-        frame[(columns := ["label"] if columns[1:] else columns)[0]] = known["label"].to_numpy()[
-            order
-        ]
+        frame[(columns := ["label"] if columns[1:] else columns)[0]] = frame[BEFORE]
     if out:
         write_sheet(frame, out, project, columns, known["text"].iloc[order].tolist())
 

@@ -1,7 +1,7 @@
 """What the labels have bought so far, judged on rows that no model has chosen."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -93,7 +93,7 @@ def measure(project: Project, count: int) -> Progress | None:
     if not before.any():  # one file does not show its rounds
         before = rng.permutation(len(known)) >= min(count, len(known) // 2)
     now, half = point([everything]), point(halves)
-    weight = DIMINISHING * math.log2(1 + count / len(known))
+    accuracy, weight = level_of(now), DIMINISHING * math.log2(1 + count / len(known))
     doubling = combine([(DIMINISHING, now), (-DIMINISHING, half)])
     # Accuracy cannot gain more than the share of predictions that change, which needs no labels.
     most = min(doubling.high if doubling else 1, DIMINISHING * _changed(project, halves[0]))
@@ -102,13 +102,23 @@ def measure(project: Project, count: int) -> Progress | None:
     return Progress(
         len(known),
         int(scored.sum()),
-        level_of(now),
+        accuracy,
         level_of(point([everything], "macro_f1")) if f1 else None,
         int((~before).sum()),
         difference(now, point([before])),
         count,
-        combine([(weight, now), (-weight, half)]),
+        _within_reach(combine([(weight, now), (-weight, half)]), accuracy),
         bool(scored.sum() >= FEWEST_TO_STOP and most < WORTHWHILE),
+    )
+
+
+def _within_reach(gain: Estimate | None, accuracy: Estimate) -> Estimate | None:
+    """No gain takes the accuracy above 100%."""
+    return gain and replace(
+        gain,
+        value=min(gain.value, 1 - accuracy.value),
+        low=min(gain.low, 1 - accuracy.high),
+        high=min(gain.high, 1 - accuracy.low),
     )
 
 

@@ -17,6 +17,7 @@ from toolkit.cache import cache_entry
 from toolkit.data.labelled import Labelled
 from toolkit.data.labels import Classes
 from toolkit.data.sides import HELD_OUT_SHARE, with_sides
+from toolkit.data.split import conflicting_texts
 from toolkit.methods import create_method
 from toolkit.methods.protocol import Setup
 from toolkit.ngrams.ridge import Matrix
@@ -25,7 +26,7 @@ from toolkit.runtime.text import composed
 from toolkit.storage import digest, write_bytes
 from toolkit.sweep.inputs import Frames, read_data
 from toolkit.sweep.resuming import stamp_of
-from toolkit.words import english
+from toolkit.words import english, note
 
 _FILE = "features.safetensors"
 
@@ -44,6 +45,8 @@ class Project:
             progress.warn(english.note(stored))
         rows = with_sides(labelled)[0].sort_values(["lot", "key", "label"], kind="stable")
         rows["row"], rows["held_out"] = rows["key"].factorize()[0], rows["lot"] < HELD_OUT_SHARE
+        if conflicts := conflicting_texts(rows[rows["label"] != ""]):
+            progress.warn(english.note(note("conflicts", count=conflicts)))
         return cls(recipe, labelled, rows)
 
     @cached_property
@@ -57,6 +60,10 @@ class Project:
     @cached_property
     def distinct(self) -> pd.DataFrame:
         return self.rows.drop_duplicates("row")
+
+    @cached_property
+    def free(self) -> pd.DataFrame:
+        return self.distinct[~self.distinct["row"].isin(self.known["row"])]
 
     @cached_property
     def features(self) -> Features:

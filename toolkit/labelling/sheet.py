@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from toolkit.data import output
-from toolkit.data.columns import choose_columns
+from toolkit.data.columns import BEFORE, DOUBT, PROBLEM, choose_columns
 from toolkit.data.spreadsheet import revived, write_rows
 from toolkit.data.table import Source, open_table
 from toolkit.labelling.project import Project
@@ -46,7 +46,8 @@ def users_rows(project: Project, sources: Sequence[Source], rows: pd.DataFrame) 
             for name in own_names:
                 record.pop(name, None)
             record[labelled.text_column[0]] = text
-    columns = dict.fromkeys(name for record in records for name in record)
+    # Without those of an earlier audit, which would make the new sheet count as one.
+    columns = dict.fromkeys(n for one in records for n in one if n not in (BEFORE, DOUBT, PROBLEM))
     return pd.DataFrame(
         {name: exact_column([one.get(name) for one in records]) for name in columns}
     )

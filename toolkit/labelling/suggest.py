@@ -30,6 +30,9 @@ from toolkit.runtime.decisions import confidence_of
 
 RANDOM_SHARE = 0.25  # of a round, for the score
 _USUAL_TEMPERATURE = 0.15  # of the quick model, until there are rows to calibrate it on
+_NO_SCORE = (
+    f"There is a score once you have two classes, and {FEWEST_SCORED} random rows with labels."
+)
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,12 @@ def suggest_rows(
     if out:
         write_sheet(frame, out, project, label_columns, picked["text"].tolist())
 
-    lines = (
-        found.sentences()
-        if found
-        else [f"There is a score once {FEWEST_SCORED} of the random rows have labels."]
-    )
+    lines = found.sentences() if found else [_NO_SCORE]
+    if len(skipped := project.free[project.free["offered"]]):
+        lines.append(
+            f"Rows of the earlier sheets that have no label: {len(skipped):,}. They are offered "
+            "again only when no others are left."
+        )
     if project.known.empty:
         lines.append("No labels were found. If a column has some, name it with --label-column.")
     if out:
@@ -65,13 +69,13 @@ def suggest_rows(
 
 
 def _picked(project: Project, count: int) -> pd.DataFrame:
-    known, distinct = project.known, project.distinct
-    free = distinct[~distinct["row"].isin(known["row"])]
+    known, distinct, free = project.known, project.distinct, project.free
     if free.empty:
         raise InputError(
             "Every row has a label already. Add texts without one, or name a new column to fill "
             "in with --label-column."
         )
+    free = free if free["offered"].all() else free[~free["offered"]]
     # In the order of their lots, which is random, and by which later commands can tell.
     spare = free[free["held_out"]].drop_duplicates("copies")
     seen = spare["copies"].isin(known["copies"])
@@ -123,4 +127,4 @@ def _next_commands(project: Project, count: int, out: str, *, enough: bool) -> l
     ]
     compare = f"To compare models on your labels:\n  toolkit recipe ulmfit {shlex.join(shared)}"
     more = f"Then, for the next round:\n  {shlex.join(again)}"
-    return [compare] if enough else [more, compare] if len(project.known) else [more]
+    return [compare] if enough else [more, compare] if len(project.classes) > 1 else [more]
