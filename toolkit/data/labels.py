@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from toolkit.data.cells import as_text
 from toolkit.runtime.decisions import SEPARATOR, TYPES, predicted
 
+_FEWEST_TO_FAVOUR, _STRAY_RATIO = 5, 20
+
 
 def type_of(names: Iterable[str]) -> str:
     """The type that all of these classes can have without losing their spelling, as 01 would."""
@@ -53,6 +55,17 @@ def rarest(labels: pd.Series, multilabel: bool) -> pd.Series:
 def class_counts(labels: NDArray[np.integer], classes: int = 0) -> NDArray[np.integer]:
     """`labels` has a class for each row, or a row of zeros and ones."""
     return np.bincount(labels, minlength=classes) if labels.ndim == 1 else np.asarray(labels.sum(0))
+
+
+def strays(counts: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """Classes too small to learn, beside far larger ones. Favouring them would only add errors."""
+    return np.asarray((counts < _FEWEST_TO_FAVOUR) & (_STRAY_RATIO * counts <= counts.mean()))
+
+
+def log_priors(labels: NDArray[np.integer]) -> NDArray[np.floating]:
+    """What a model has to discount to treat the classes alike. A stray one counts as average."""
+    counts = np.bincount(labels)
+    return np.log(np.where(strays(counts), counts.mean(), counts))
 
 
 def by_row(of_classes: NDArray[Any], labels: NDArray[np.integer]) -> NDArray[Any]:

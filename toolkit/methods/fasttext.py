@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from toolkit.arrays import Scores
+from toolkit.data.labels import log_priors
 from toolkit.methods import Spec
 from toolkit.methods.linear import LinearHead
 from toolkit.methods.protocol import Device, Examples, Fitted, Method, Setup
@@ -82,7 +83,7 @@ class FastText(Method):
         seen = [int(label.removeprefix(vectors.LABEL)) for label in model.get_labels()]
         head.weights[:, seen], head.bias[seen] = model.get_output_matrix().T, 0
         if examples.ran_short:
-            head.bias -= np.log(np.bincount(labels))
+            head.bias -= log_priors(labels)
         scorer, metadata = (
             _Scorer(model, head),
             {"steps": 0.0, "model_bytes": vectors.size_of(model)},

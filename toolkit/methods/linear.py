@@ -1,5 +1,6 @@
 """A linear head from scikit-learn, kept as two arrays."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +10,7 @@ import pandas as pd
 from safetensors.numpy import load_file, save
 
 from toolkit.arrays import Integers, Scores
+from toolkit.data.labels import strays
 from toolkit.methods.protocol import Examples
 from toolkit.runtime.classifier import LINEAR
 from toolkit.storage import write_bytes
@@ -26,7 +28,9 @@ class LinearHead:
     @classmethod
     def fit(cls, estimator: Any, features: Any, labels: Integers) -> Self:
         if labels.ndim == 1:
-            estimator.fit(features, labels)
+            with warnings.catch_warnings():  # many classes with few rows are no mistake here
+                warnings.filterwarnings("ignore", "The number of unique classes")
+                estimator.fit(features, labels)
             return cls(np.ascontiguousarray(estimator.coef_.T), estimator.intercept_.copy())
         head = cls(np.zeros((features.shape[1], labels.shape[1])), _CERTAIN * (2.0 * labels[0] - 1))
         for column in np.flatnonzero(np.ptp(labels, axis=0)):  # not a class on all rows, or on none
@@ -46,14 +50,18 @@ class LinearHead:
         if not examples.ran_short:
             return head
         counts, turn = np.bincount(labels), pd.Series(labels).groupby(labels).cumcount().to_numpy()
-        folds = np.where(counts[labels] > 1, turn % _FOLDS, -1)  # a class's only row always trains
-        if counts.min() >= _FOLDS * _ENOUGH_ROWS:
+        stray = strays(counts)
+        averaged = (counts > 1) & ~stray  # a class's only row always trains
+        folds = np.where(averaged[labels], turn % _FOLDS, -1)
+        if counts[~stray].min() >= _FOLDS * _ENOUGH_ROWS:
             folds[folds > 0] = -1
         scored, shift = np.bincount(labels[folds >= 0]), np.zeros_like(head.bias)
         for fold in np.unique(folds[folds >= 0]):
             trial = cls.fit(estimator, features[folds != fold], labels[folds != fold])
             margins = features[folds == fold] @ trial.weights + trial.bias
-            shift += (1 / scored[labels[folds == fold]]) @ margins / (counts > 1).sum()
+            shift += (1 / scored[labels[folds == fold]]) @ margins / averaged.sum()
+        if stray.any():  # it keeps its distance from the others. Two classes share one column
+            shift = np.where(stray, shift[~stray].mean(), shift) if shift[1:].size else 0 * shift
         return cls(head.weights, head.bias - shift)
 
     def scores(self, features: Any) -> Scores:

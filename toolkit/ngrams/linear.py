@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
 from toolkit.arrays import Integers
+from toolkit.data.labels import class_counts, strays
 from toolkit.ngrams.features import Vocabulary
 from toolkit.ngrams.ridge import Matrix, ridge
 from toolkit.runtime.grams import letter_grams, text_hashes
@@ -48,7 +49,8 @@ class SelfTraining:
         marks = (labels if multilabel else np.eye(labels.max() + 1)[labels]).astype(np.float32)
         # With several labels a score is read against 0, so it may only add to a class's usual odds.
         usual = marks.mean(0) if multilabel else np.float32(1 / marks.shape[1])
-        self.targets = marks - (marks.mean(0) if equal_priors else usual)
+        favoured = equal_priors & ~strays(class_counts(labels))
+        self.targets = marks - np.where(favoured, marks.mean(0), usual)
         weights = self._solve(np.arange(len(texts)), stage=0)
         if others:
             sharp = blend.sharpening * (logits + self.features[len(texts) :] @ weights)

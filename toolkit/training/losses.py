@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from toolkit.arrays import Integers
-from toolkit.data.labels import by_row, class_counts
+from toolkit.data.labels import by_row, class_counts, log_priors
 from toolkit.training.regularization import Balance
 
 FOCAL_GAMMA = 2.0  # Lin et al., 2017
@@ -30,9 +30,9 @@ class Loss:
             weights = by_row(1 / (1 - CLASS_BALANCE_BETA ** class_counts(labels).clip(1)), labels)
             self.weights = torch.from_numpy(weights / weights.mean()).to(device, torch.float)
 
-    def discount_priors(self) -> None:
+    def discount_priors(self, labels: Integers) -> None:
         """Logit adjustment (Menon et al., 2021): the loss adds them, so the model need not."""
-        self.log_priors = self.labels.bincount().log()
+        self.log_priors = torch.from_numpy(log_priors(labels)).to(self.labels.device, torch.float)
 
     def __call__(self, logits: Tensor, rows: Tensor) -> Tensor:
         logits, labels = logits.float(), self.labels[rows]

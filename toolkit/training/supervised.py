@@ -67,7 +67,7 @@ def train_classifier(
     kept = np.setdiff1d(np.arange(len(labels)), held_out)
     loss = Loss(labels[kept], regularization.balance, smoothing, runtime.device)
     if task.equal_priors and regularization.balance == "plain":
-        loss.discount_priors()
+        loss.discount_priors(labels[kept])
     epochs = Epochs(task.tokens.lengths[kept], batch_size, task.seed)
     sampler: Oversampler | None = None
     if regularization.balance == "oversample":
