@@ -145,3 +145,17 @@ def test_the_main_recipe_goes_on_without_its_encoder_unless_one_is_named(sweep):
 def test_naming_an_encoder_adds_its_method_to_a_recipe_that_lists_none():
     Path("own.toml").write_text("seeds = 1")
     assert "embeddings" in load_recipe("own.toml", encoder="some/model").methods
+
+
+def test_renamed_classes_are_no_gain_between_runs(run, terms):
+    renamed = terms.assign(label="class " + terms["label"])
+    options = run.record.recipe.model_dump(include={"sizes", "seeds", "folds"})
+    other = toolkit.run_recipe(data=renamed, methods="tfidf", out="renamed", **options)
+    found = toolkit.compare([run, other])
+    assert found.scores["difference"].iloc[-1] == pytest.approx(0) and "renamed or" in found.text
+
+
+def test_outside_predictions_without_their_column_name_no_option_that_compare_lacks(run, command):
+    Path("theirs.csv").write_text("text,answer\n금액,a\n")
+    code, _, error = command(f"compare {run.folder} --add x=theirs.csv")
+    assert code == 2 and "needs the columns `text` and `prediction`" in error

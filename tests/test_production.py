@@ -180,3 +180,31 @@ def test_a_model_with_other_class_names_gets_another_version(terms):
         toolkit.train(rows, name, method="tfidf")
         toolkit.export(name, "dist", format="wheel", name="same")
     assert len(list(Path("dist").glob("*.whl"))) == 2
+
+
+def test_a_position_in_the_training_file_chooses_no_column_of_another(terms):
+    terms[["label", "text"]].to_csv("bare.tsv", sep="\t", header=False, index=False)
+    model = toolkit.train("bare.tsv", "model", method="tfidf")
+    expected = model.predict(terms["text"].tolist())["prediction"].tolist()
+    terms[["text"]].assign(date="2024-01-01").to_csv("dated.csv", index=False)
+    for source in ("dated.csv", "bare.tsv"):
+        assert toolkit.predict(model, source)["prediction"].tolist() == expected
+    Path("lines.txt").write_text("계약 금액, 합계\n등록 일자\n사용 여부\n")
+    assert toolkit.predict(model, "lines.txt")["text"][0] == "계약 금액, 합계"
+
+
+def test_a_model_of_two_text_columns_refuses_one_and_its_card_names_both(terms):
+    rows = terms[["label"]].assign(title=terms["text"], body=terms["text"] + " 설명")
+    model = toolkit.train(rows, "model", method="tfidf", text_column=["title", "body"])
+    with pytest.raises(InputError, match="no column 'body'"):
+        model.predict(rows[["title"]])
+    assert "the columns title" in Path("model/README.md").read_text("utf-8")
+    assert toolkit.export(model, "dist", format="wheel").suffix == ".whl"
+
+
+def test_a_model_from_a_run_has_not_learnt_the_groups_of_the_test_file(terms):
+    rows = terms[["text", "label"]].assign(user=np.arange(len(terms)) % 60)
+    test = rows[:12].assign(text=rows["text"] + " 추가")
+    options = {"data": rows, "test": test, "group_column": "user"}
+    run = toolkit.run_recipe(methods="tfidf", sizes="5", seeds=1, **options)
+    assert toolkit.train(out="model", from_run=run).record.n_train == 0.8 * len(rows)

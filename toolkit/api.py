@@ -281,7 +281,7 @@ def predict(
 
 @takes()
 def export(
-    model: Annotated[str | Path, _MODEL],
+    model: Annotated["Model | str | Path", _MODEL],
     out: Annotated[str | Path, Option("DIR", "The folder to write into.")],
     *,
     format: Annotated[
@@ -300,7 +300,10 @@ def export(
     from toolkit.shipping.model import Model
     from toolkit.shipping.wheel import export_wheel
 
-    loaded, folder = Model(model, "cpu"), expanded(out)
+    loaded, folder = (
+        Model(model.folder if isinstance(model, Model) else model, "cpu"),
+        expanded(out),
+    )
     return export_onnx(loaded, folder) if format == "onnx" else export_wheel(loaded, folder, name)
 
 

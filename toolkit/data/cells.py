@@ -35,6 +35,11 @@ def names_in(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
+def hint_for(given: Names, usual: Names) -> Names:
+    """For finding a file's layout. A position in another file says nothing about this one."""
+    return given or [name for name in names_in(usual) if not name.isdecimal()] or None
+
+
 def known_names(wanted: Iterable[Names]) -> set[str]:
     """The keys of cells that mark a header. A number may mean a position, and marks nothing."""
     given = {text_key(name) for one in wanted for name in names_in(one) if not name.isdecimal()}

@@ -79,13 +79,14 @@ def choose_columns(
         lenient = role == "label" and (optional_label or bool(exported))
         defaults = [(usual or {}).get(role), role, *["annotations"] * (role == "label")]
         for names in [given, *defaults[1:] * (lenient and bool(exported))] if given else defaults:
+            strict = bool(given) and not lenient
             if found := _find(
-                table, columns, sample, role, names, strict=bool(given) and not lenient
+                table, columns, sample, role, names, strict=strict, given=bool(given)
             ):
                 chosen[role] = found
                 break
     if "label" in wanted and "label" not in chosen and wanted["label"] and not optional_label:
-        _find(table, columns, sample, "label", wanted["label"], strict=True)
+        _find(table, columns, sample, "label", wanted["label"], strict=True, given=True)
     taken = [column for found in chosen.values() for column in found]
     if len(set(taken)) < len(taken):
         raise InputError("Two of the column options name the same column. Change one.")
@@ -128,8 +129,12 @@ def _find(
     names: Names,
     *,
     strict: bool,
+    given: bool,
 ) -> list[Column]:
+    """Names that were not `given` for this table are another table's, and never a position."""
+
     def named(name: str) -> list[Column]:
+        place = int(name) if given and name.isdecimal() else 0
         own = [column for column in columns if table.header[column.place]]
         top = [Column(title, place) for place, title in enumerate(table.header)]
         inner = [c for c in own if c.name.startswith(f"{name}.")]
@@ -150,13 +155,14 @@ def _find(
             # Label Studio keeps a task's own columns under `data`, but a new label elsewhere.
             or [c for c in own if c.path and c.last_name == name and not _annotated(table, role)]
             or [column for column in paths if _values(column, sample, role)]
-            or ([top[int(name) - 1]] if name.isdecimal() and 0 < int(name) <= len(top) else [])
+            or (top[place - 1 : place] if place else [])
         )
 
     listed = names_in(names)
     if len(listed) == 1 and not named(listed[0]):
         listed = [name.strip() for name in listed[0].split(",")]
     found = {name: named(name) for name in listed}
+    strict |= role == "text" and any(found.values())  # or a title would stand for the whole text
     for name, matches in found.items():
         if len(matches) > 1 or (strict and not matches):
             raise (InputError if matches else NoColumn)(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.data import limits
-from toolkit.data.cells import Row, as_text, is_number, text_key
+from toolkit.data.cells import Row, as_text, hint_for, is_number, text_key
 from toolkit.data.columns import BEFORE, DOUBT, GUESS, SELECTION, Column, Wanted, choose_columns
 from toolkit.data.label_cells import Label, flagged, is_flag, label_in
 from toolkit.data.spreadsheet import revived
@@ -47,7 +47,7 @@ class Columns:
 def read_columns(
     source: Source, wanted: Wanted, usual: Wanted | None = None, *, optional_label: bool = False
 ) -> Columns:
-    hints = [name or (usual or {}).get(role) for role, name in wanted.items()]
+    hints = [hint_for(name, (usual or {}).get(role)) for role, name in wanted.items()]
     numbers: list[int] = []
     types: set[type] = set()
     picked: dict[str, list[Any]] = defaultdict(list, {role: [] for role in [*wanted, *OURS]})

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from toolkit.analysis.estimate import Point, difference, level_of
 from toolkit.analysis.findings import Findings
 from toolkit.analysis.scores import score_labels
 from toolkit.data.cells import text_key
+from toolkit.data.labels import each_label, parts_of
 from toolkit.report import numbers
+from toolkit.runtime.decisions import SEPARATOR
 from toolkit.words import english
 
 FEWEST_SHARED = 100
@@ -34,6 +38,25 @@ class Comparison:
     text: str  # what the command prints
 
 
+def _new_names(
+    old: pd.Series, new: pd.Series, classes: pd.Index, multilabel: bool
+) -> dict[str, str]:
+    """For each class that is not among the `classes`, what most of its rows are now called."""
+    before, after = (each_label(one.reset_index(drop=True), multilabel) for one in (old, new))
+    pairs = before[~before.isin(classes)].rename("old").to_frame().join(after.rename("new"))
+    return dict(pairs.value_counts().index[::-1])
+
+
+def _renamed(
+    labels: pd.Series | pd.Index, names: dict[str, str], multilabel: bool
+) -> NDArray[np.object_]:
+    def spelt(label: str) -> str:
+        parts = parts_of(label) if multilabel else [label]
+        return SEPARATOR.join(sorted({names.get(part, part) for part in parts}))
+
+    return np.asarray(labels.map({label: spelt(label) for label in labels.unique()}), object)
+
+
 def compare_runs(runs: Sequence[Findings]) -> Comparison:
     """Each method at its largest size against the first run, by the last run's labels."""
     keys = [run.test["text"].map(text_key) for run in runs]
@@ -49,12 +72,15 @@ def compare_runs(runs: Sequence[Findings]) -> Comparison:
             "That is too few to stand for their test sets. Give both runs the same --test."
         )
     truth, metric = runs[-1].test["label"].iloc[shared.iloc[:, -1]], runs[0].metric
-    if changed := int(
-        (runs[0].test["label"].iloc[shared.iloc[:, 0]].to_numpy() != truth.to_numpy()).sum()
-    ):
+    theirs = [run.test["label"].iloc[shared.iloc[:, n]] for n, run in enumerate(runs)]
+    multilabel = any(run.multilabel for run in runs)
+    names = [_new_names(own, truth, runs[-1].labels, multilabel) for own in theirs]
+    if listed := sorted({f"{old!r} → {new!r}" for one in names for old, new in one.items()}):
+        lines.append(f"Classes that the last run has renamed or merged: {english.listing(listed)}.")
+    if changed := int((_renamed(theirs[0], names[0], multilabel) != truth.to_numpy()).sum()):
         lines.append(f"{changed:,} of their labels have changed, so all runs use the last run's.")
 
-    multilabel, table = any(run.multilabel for run in runs), []
+    table = []
     clusters = runs[-1].clusters[shared.iloc[:, -1]]
     first: dict[str, Point] = {}
     # A difference is paired by seed, and must agree with the two scores that stand beside it.
@@ -67,7 +93,9 @@ def compare_runs(runs: Sequence[Findings]) -> Comparison:
             rows = shared.iloc[:, number].to_numpy()
             predictions = run.predictions(method, curve.points[-1].rows).items()
             scores = {
-                seed: score_labels(truth, one[rows], multilabel, metric).clustered(clusters)
+                seed: score_labels(
+                    truth, _renamed(one[rows], names[number], multilabel), multilabel, metric
+                ).clustered(clusters)
                 for seed, one in predictions
                 if seed in seeds
             }

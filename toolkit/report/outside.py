@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 from toolkit.data.cells import text_key
+from toolkit.data.columns import NoColumn
 from toolkit.data.label_column import LabelOptions, as_classes, class_names
 from toolkit.data.labels import parts_of
 from toolkit.data.reading import read_columns
@@ -23,7 +24,12 @@ def add_predictions(run: RunFolder, name: str, source: Source) -> list[str]:
         raise InputError(f"--add cannot name a model {name!r}. Write NAME=FILE, with a plain name.")
     record, test = run.record, run.table("split/test", "text", "label")
     wanted = {"text": None, "label": "prediction"}
-    rows = read_columns(source, wanted, {"text": record.text_column}).rows
+    try:
+        rows = read_columns(source, wanted, {"text": record.text_column}).rows
+    except NoColumn as error:  # its message names options that `compare` does not have
+        raise InputError(
+            f"The file for {name} needs the columns `text` and `prediction`."
+        ) from error
     mode = LabelOptions("multiple" if record.multilabel else "single", placeholders="none")
     labels, _ = as_classes(rows["label"], mode, [])
     parts = {label: parts_of(label) if record.multilabel else [label] for label in labels.unique()}

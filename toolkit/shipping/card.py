@@ -34,6 +34,8 @@ def model_card(record: ClassifierRecord) -> str:
     learnt = say("card.learnt", rows=record.n_train, texts=record.metadata["n_unlabeled"])
     if record.source != NO_WEIGHTS:
         learnt += " " + say("card.source", source=record.source)
+    if record.text_column[1:]:
+        task += " " + say("card.columns", names=[numbers.plain(n) for n in record.text_column])
     gap = say("card.calibration", gap=100 * trial.calibration_error)
     blocks: list[Block] = [
         Paragraph(f"{task} {learnt}"),
@@ -43,7 +45,12 @@ def model_card(record: ClassifierRecord) -> str:
         Heading(say("title.automation")),
         Bullets(automation_lines(record.automation, trial.rows, say)),
         Heading(say("card.limits")),
-        Bullets([say(f"card.{limit}") for limit in ("like_texts", "no_reject", "inherited")]),
+        Bullets(
+            [
+                say(f"card.{limit}")
+                for limit in ("like_texts", "all_classes", "no_reject", "inherited")
+            ]
+        ),
         Heading(say("card.data")),
         Table(
             [say("card.class"), say("card.rows")],

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from toolkit import progress
-from toolkit.data.cells import Names, as_text
+from toolkit.data.cells import Names, as_text, hint_for
 from toolkit.data.columns import choose_columns
 from toolkit.data.output import Rows
 from toolkit.data.reading import texts_of
@@ -23,7 +23,7 @@ ADDED = ("prediction", "confidence")
 def predicted_rows(model: Model, source: Source, text_column: Names) -> Iterator[Rows]:
     """The header, then each row. A row with no text gets no prediction."""
     usual = model.record.text_column
-    with open_table(source, [text_column or usual], limited=False) as opened:
+    with open_table(source, [hint_for(text_column, usual)], limited=False) as opened:
         sample, table = opened.peek()
         columns = choose_columns(table, sample, {"text": text_column}, {"text": usual})["text"]
         # Beside labels that are text, as all are in a CSV file, a prediction has to be text too.

@@ -13,6 +13,7 @@ import pandas as pd
 from toolkit import progress
 from toolkit.data.labels import each_label
 from toolkit.data.sizes import Size
+from toolkit.data.split import outside_test
 from toolkit.errors import CellsFailed, InputError
 from toolkit.methods import spec_of
 from toolkit.methods.protocol import Method, Unavailable
@@ -183,6 +184,8 @@ def _save_split(inputs: Inputs, run: RunFolder, source: str) -> None:
         run.save_table("split/unlabeled", pd.concat(more))
     if len(unused := _left_out(inputs)):
         run.save_table("split/unused", unused)
+    else:
+        (run.folder / "split" / "unused.csv").unlink(missing_ok=True)
     for part, name in GROUPS.items():
         if "group" in (rows := inputs.joined(part)):
             run.save_table(name, rows[ROW].assign(group=rows["group"].factorize()[0]))
@@ -194,7 +197,7 @@ def _left_out(inputs: Inputs) -> pd.DataFrame:
     """The labelled rows that are in no part of the first fold. A shipped model learns from them."""
     split, labelled = inputs.split, inputs.labelled
     used = pd.concat([split.pool, split.validation, *[split.test] * (labelled.test is None)])
-    return labelled.rows.drop(used.index)[ROW]
+    return outside_test(labelled).drop(used.index, errors="ignore")[ROW]
 
 
 def _announce(record: RunRecord, inputs: Inputs, run: RunFolder, waiting: int) -> None:
