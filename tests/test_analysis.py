@@ -152,9 +152,18 @@ def test_the_evidence_that_is_asked_for_would_tell():
     spread = stats.zscore(range(asked.seeds_needed), ddof=1) * 1.5
     assert judge(exact([100, 200], *([80, 82 + s] for s in spread)), 0.01).trend == "rising"
 
-    asked = judge(exact([100, 200], [80, 80.2], [80, 80.2], noise=1), 0.01)
-    noise = math.sqrt(100_000 / asked.test_rows_needed)
+    asked = judge(exact([100, 200], [80, 80.2], [80, 80.2], noise=0.5), 0.01)
+    noise = 0.5 * math.sqrt(100_000 / asked.test_rows_needed)
     assert judge(exact([100, 200], [80, 80.2], [80, 80.2], noise=noise), 0.01).trend == "plateau"
+
+
+def test_evidence_that_nobody_could_get_is_not_asked_for():
+    verdict = judge(exact([100, 200], [80, 90], [80, 70], [80, 81], noise=9), 0.01)
+    assert (verdict.trend, verdict.seeds_needed, verdict.test_rows_needed) == (
+        "unclear",
+        None,
+        None,
+    )
 
 
 def test_a_curve_too_short_gets_no_verdict_and_gains_are_paired():
@@ -187,7 +196,9 @@ def test_a_target_is_declined_where_the_curve_gives_no_number():
     assert status([70, 80, 85, 87.5], 0.885) == "estimated"
     assert status([70, 80, 85, 87.5], 0.6) == "reached"
     assert status([70, 80, 85, 87.5], 0.97) == "far"
-    assert status([70, 80], 0.9) == "short"
+    assert status([70, 80], 0.9) == status([90, 80], 0.85) == "short"
+    noisy = exact([10, 20, 40], [40, 50, 57], [42, 49, 55], noise=2)
+    assert [need_for(noisy, target).status for target in (0.75, 0.99)] == ["open", "far"]
     assert status([70, 70.1, 69.9, 70], 0.9) == "flat"
     assert status([50, 50.5, 51, 80], 0.9) == "misfit"
 

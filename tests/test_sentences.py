@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 import toolkit
 from toolkit import CellsFailed
 from toolkit.analysis.advice import advise
+from toolkit.data.labels import log_priors
 from toolkit.methods import linear, tfidf
 from toolkit.methods.protocol import Examples
 from toolkit.report.opening import next_command
@@ -184,7 +185,7 @@ def test_no_gain_is_promised_beyond_a_perfect_score():
     rows = toolkit.example_data()
     run = sweep_tfidf(rows[rows["label"].isin(["날짜", "연락처", "율"])], sizes="5,220")
     advice = advise(run.read().findings, "tfidf")
-    assert advice.step == "stop" or advice.low <= advice.gain <= advice.high
+    assert advice.step == "perfect" or advice.low <= advice.gain <= advice.high
 
 
 def test_a_doubling_is_not_expected_to_remove_every_error():
@@ -212,3 +213,40 @@ def test_one_fold_of_a_large_file_moves_the_bias_as_all_folds_would(monkeypatch)
     full = linear.LinearHead.of(LogisticRegression(), features, examples).bias
     assert quick != full and quick == pytest.approx(full, abs=0.1)
     assert full == pytest.approx(-1, abs=0.1)  # halfway between the classes
+
+
+def test_a_score_that_guessing_could_reach_is_called_that():
+    assert (
+        "Guessing would score 50.0%"
+        in sweep_tfidf(noisy_rows([200, 200], signal=0), sizes="50").answer
+    )
+    assert (
+        "Guessing"
+        not in sweep_tfidf(noisy_rows([200, 200], signal=0.5), sizes="50", out="b").answer
+    )
+
+
+def test_no_gain_is_forecast_from_sizes_that_add_only_the_common_class():
+    run = sweep_tfidf(noisy_rows([900, 40]), test=noisy_rows([300, 300], 1), sizes="300,600")
+    assert "rarer classes have run out" in run.answer and "doubles" not in run.answer
+
+
+def test_a_cheaper_method_is_not_recommended_far_behind_the_best():
+    run = sweep_tfidf(noisy_rows([60, 60]), methods="tfidf,tfidf-logreg", sizes="20", seeds=1)
+    for lead, expected in ((0.01, "tfidf"), (0.05, "tfidf-logreg")):
+        found = run.read().findings
+        found.results["validation_macro_f1"] = 0.7 + lead * (found.results["method"] != "tfidf")
+        assert found.recommendation.method == expected
+
+
+@pytest.mark.parametrize("method", ["tfidf", "tfidf-logreg"])
+def test_a_few_stray_labels_do_not_spoil_a_model(method):
+    rows = noisy_rows([200, 200])
+    rows.iloc[:3, 1] = "other"
+    model = toolkit.train(rows, "model", method=method)
+    assert "other" not in set(model.predict(noisy_rows([300, 300], 1)["text"])["prediction"])
+
+
+def test_a_stray_class_counts_as_an_average_one_among_the_priors():
+    assert np.exp(log_priors(np.repeat([0, 1, 2], [200, 97, 3]))) == pytest.approx([200, 97, 100])
+    assert np.exp(log_priors(np.repeat([0, 1, 2], [20, 10, 3]))) == pytest.approx([20, 10, 3])

@@ -11,8 +11,20 @@ DIMINISHING = 0.7
 _UNUSED = 2  # times the largest draw, from which the user has labels that no cell has tried
 
 Step = Literal[
-    "reached", "have_enough", "to_target", "use_all", "double", "maybe", "stop", "check", "unclear"
+    "reached",
+    "have_enough",
+    "to_target",
+    "use_all",
+    "double",
+    "maybe",
+    "stop",
+    "check",
+    "unclear",
+    "perfect",
+    "used_up",
 ]
+
+_STEPS: dict[str, Step] = {"plateau": "stop", "ceiling": "perfect", "falling": "check"}
 
 
 @dataclass(frozen=True)
@@ -43,14 +55,16 @@ def advise(found: Findings, name: str) -> Advice:
             else Advice("have_enough")
         )
     trend = verdict.trend if verdict else "unclear"
-    if trend in ("plateau", "ceiling", "falling"):
-        return Advice("check" if trend == "falling" else "stop")
+    if trend in _STEPS:
+        return Advice(_STEPS[trend])
     if owned >= _UNUSED * last.rows and not last.one_draw:
         return Advice("use_all")
+    if (room := 1 - last.mean) < found.threshold:
+        return Advice("perfect")
+    if trend == "used_up":
+        return Advice("used_up")
     if not verdict or verdict.gain_per_doubling.value <= 0:
         return Advice("unclear")
-    if (room := 1 - last.mean) < found.threshold:
-        return Advice("stop")
     if isinstance(laws := fit_laws(curve), str) or trend != "rising":
         past = verdict.gain_per_doubling
         gain, low, high = (DIMINISHING * value for value in (past.value, past.low, past.high))

@@ -18,7 +18,7 @@ _EXPONENTS = np.geomspace(0.15, 1.5, 40)
 _MISFIT = 0.02  # how far a real curve strays from the law, as a share of its error rate
 _DRAWS = 4000
 
-Refusal = Literal["short", "flat", "misfit", "far"]
+Refusal = Literal["short", "flat", "misfit", "far", "open"]
 
 
 @dataclass(frozen=True)
@@ -55,16 +55,16 @@ class Need:
 
 def need_for(curve: Curve, target: float) -> Need:
     first, last = curve.points[0], curve.points[-1]
-    if first.mean >= target:
+    if min(first.mean, last.mean) >= target:
         return Need("reached", first.per_class)
     laws = fit_laws(curve)
     if isinstance(laws, str):
         reached = [point.per_class for point in curve.points if point.mean >= target]
-        return Need("reached", reached[0]) if reached else Need(laws)
+        return Need("reached", reached[0]) if last.mean >= target else Need(laws)
     middle, low, high = laws.size_for(target)
     farthest = FARTHEST * last.per_class
     if middle > farthest:
-        return Need("far", low=min(low, farthest))
+        return Need("far" if low > farthest else "open", low=min(low, farthest))
     return Need("estimated", middle, low, high if high <= farthest else None)
 
 

@@ -1,5 +1,6 @@
 """Everything that a run folder has to say, from its saved predictions."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -24,6 +25,7 @@ from toolkit.data.sides import clusters_of
 from toolkit.methods import spec_of
 from toolkit.sweep.folder import RunFolder, draw_name
 
+MOST_GIVEN_UP = 0.02  # of the validation score, for a cheaper model
 SUSPECT_COLUMNS = ["row", "text", "label", "prediction"]
 
 
@@ -195,7 +197,7 @@ class Findings:
             if not (gap := difference(points[leader], points[name])):
                 return False
             noise = reach_of(gap.seed_variance, scale * gap.test_variance, gap.seeds)
-            return gap.low <= 0 and bool(means[leader] - means[name] <= noise)
+            return gap.low <= 0 and bool(means[leader] - means[name] <= min(noise, MOST_GIVEN_UP))
 
         # A variant costs what its method does, so only the order of the methods counts.
         kinds = list(dict.fromkeys(self.record.methods[name].method for name in self.curves))
@@ -235,7 +237,13 @@ class Findings:
         return OfMethod(
             curve.method,
             curve.model,
-            judge(curve, self.threshold, pool_ran_out=bool(ran_out), mix_moves=mix_moves),
+            judge(
+                curve,
+                self.threshold,
+                pool_ran_out=bool(ran_out),
+                mix_moves=mix_moves,
+                rare_rows=self._rows_that_use_up_rare_classes(curve.method),
+            ),
             reach(curve, reference.points[-1]) if reference and curve is not reference else None,
             crossover([row for row in self.comparisons if (row.method, row.against) == pair]),
             need_for(curve, self.target) if self.target else None,
@@ -252,6 +260,20 @@ class Findings:
             moved,
             moved and pac_bayes_gap(moved, last.rows),
         )
+
+    def _rows_that_use_up_rare_classes(self, method: str) -> float:
+        """From a balanced draw of this size on, half of the classes have no more rows to give."""
+        pool = pd.Series(self.pool_rows)
+        rows = int(pool.clip(upper=pool.quantile(0.5, interpolation="lower")).sum())
+        return rows if self.record.draws_of(method) == "balanced" else math.inf
+
+    @property
+    def chance(self) -> float | None:
+        """The best score that a model could expect without reading the texts."""
+        if self.multilabel:
+            return None
+        counts = self.test["label"].value_counts()
+        return float(1 / len(counts) if self.metric == "macro_f1" else counts.max() / counts.sum())
 
     @cached_property
     def in_focus(self) -> Curve:

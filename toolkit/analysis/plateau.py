@@ -7,9 +7,11 @@ from typing import Literal
 from toolkit.analysis.curves import Curve
 from toolkit.analysis.estimate import Estimate, combine, level_of, reach_of
 
-Trend = Literal["rising", "plateau", "falling", "ceiling", "pool", "unclear", "small_test", "mix"]
+Trend = Literal[
+    "rising", "plateau", "falling", "ceiling", "pool", "unclear", "small_test", "mix", "used_up"
+]
 LEAST_GROWTH = 1.4  # a step that adds fewer labels than this is no evidence either way
-_MOST_SEEDS = 30  # worth suggesting
+_MOST_SEEDS, _MOST_GROWTH = 30, 10  # worth suggesting; the growth is that of the test set
 _NEAR = 0.02  # to 100%, at the low end of a score's interval
 
 
@@ -25,13 +27,19 @@ class Verdict:
 
 
 def judge(
-    curve: Curve, threshold: float, *, pool_ran_out: bool = False, mix_moves: bool = False
+    curve: Curve,
+    threshold: float,
+    *,
+    pool_ran_out: bool = False,
+    mix_moves: bool = False,
+    rare_rows: float = math.inf,
 ) -> Verdict | None:
     """Judge a curve's end, or return None if it is too short.
 
     A plateau is a gain per doubling within `threshold` either way whose interval rules out more.
     A rise or a fall lies beyond the threshold, with an interval that rules out zero. Where the
     classes' shares change with the size (`mix_moves`), that alone can make a score fall.
+    From `rare_rows` on, the draws have used up the rarer classes, and only the others grow.
     """
     last = curve.points[-1]
     earlier = [point for point in curve.points if point.rows * LEAST_GROWTH <= last.rows]
@@ -50,6 +58,8 @@ def judge(
         trend = "mix" if mix_moves else "falling"
     elif not flat and gain.low > 0:
         trend = "rising" if last.mean <= top else "small_test"
+    elif earlier[-1].rows >= rare_rows:
+        trend = "used_up"
     elif flat and pool_ran_out:
         trend = "pool"
     elif flat and gain.high <= threshold:
@@ -61,10 +71,10 @@ def judge(
         return Verdict(*values)
     # A gain right on the threshold could never be settled, so aim no finer than half of it.
     wanted = max(threshold - gain.value, threshold / 2) if flat else abs(gain.value)
-    return Verdict(*values, *_evidence_for(wanted, gain, len(last.influence)))
+    return Verdict(*values, *_evidence_for(wanted, gain, len(last.influence)) or (None, None))
 
 
-def _evidence_for(wanted: float, gain: Estimate, test_rows: int) -> tuple[int, int]:
+def _evidence_for(wanted: float, gain: Estimate, test_rows: int) -> tuple[int, int] | None:
     """Seeds, and test rows, under which the interval would reach no further than `wanted`."""
 
     def seeds_for(test_variance: float, least: int, most: int) -> int | None:
@@ -77,4 +87,5 @@ def _evidence_for(wanted: float, gain: Estimate, test_rows: int) -> tuple[int, i
     # Half of the variance that is allowed goes to each source.
     allowed = min(gain.test_variance, (wanted / 2) ** 2 / 2)
     rows = math.ceil(test_rows * gain.test_variance / allowed)
-    return seeds_for(allowed, gain.seeds, 1000) or 1000, rows
+    seeds = seeds_for(allowed, gain.seeds, _MOST_SEEDS)
+    return (seeds, rows) if seeds and rows <= _MOST_GROWTH * test_rows else None

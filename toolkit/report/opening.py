@@ -37,6 +37,8 @@ def opening(found: Findings, say: Words) -> list[str]:
             **facts,
         ),
     ]
+    if (chance := found.chance) and chosen.score.low <= chance:
+        lines.append(say("opening.chance", chance=chance))
 
     advice, target = advise(found, chosen.method), f"{100 * (found.target or 0):g}"
     low, high = numbers.about(advice.low) if advice.low >= 1 else "0", advice.high
@@ -80,7 +82,7 @@ def next_command(found: Findings) -> str | None:
     parts = ["train", "--from", str(found.run.folder), "--out", "model"]
     if files and step == "check":
         parts = ["audit", *as_arguments(given), "--out", _new_file("audit", files)]
-    elif files and step in ("double", "maybe", "to_target"):
+    elif files and step in ("double", "maybe", "to_target", "used_up"):
         # Without unlabelled rows there is nothing to choose from, so the user has to bring some.
         more = [] if _has_blank_rows(found) else ["--data", NEW_TEXTS]
         parts = [

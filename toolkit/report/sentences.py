@@ -75,6 +75,7 @@ class Sentences:
         rows = round(chosen.per_class * len(found.pool_rows))
         labels, counts = say("word.labels", size=size), found.class_rows(chosen.method, rows)
         if counts.nunique() > 1:
+            counts = (counts * rows / counts.sum()).round().astype(int)  # as folds differ a little
             labels = say("word.uneven_labels", rows=rows, least=counts.min(), most=counts.max())
         values = {"model": method.model, "labels": labels, "metric": self.metric}
         lines = [say("answer.only", score=numbers.level(say, chosen.score), **values)]

@@ -112,7 +112,7 @@ def costs(found: Findings, words: Words) -> Table:
         mean = cells[cells["n_train"] == cells["n_train"].max()].mean(numeric_only=True)
         return [
             cells["model"].iloc[0],
-            numbers.percent(mean[found.metric]),
+            numbers.percent(found.curves[cells["method"].iloc[0]].points[-1].mean),
             f"{mean['train_seconds']:,.1f}",
             numbers.about(mean["texts_per_second"]),
             f"{mean['model_bytes'] / 1e6:,.1f}",
