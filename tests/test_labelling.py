@@ -300,3 +300,57 @@ def test_a_forecast_stays_under_100_percent():
     )
     capped = _within_reach(gain, accuracy)
     assert (capped.low, capped.value, capped.high) == pytest.approx((0.01, 0.03, 0.1))
+
+
+def audited(rows, changes=(), shown=None):
+    """A sheet as `audit` writes it, with new labels for some of its rows."""
+    shown = rows["label"] if shown is None else shown
+    sheet = rows.assign(label=shown, label_before=shown, label_doubt=0.0)
+    for row, label in dict(changes).items():
+        sheet.loc[row, "label"] = label
+    return sheet
+
+
+def numbered(labels):
+    return pd.DataFrame({"text": [f"글 {n}" for n in range(len(labels))], "label": labels})
+
+
+def test_an_audit_sheet_goes_with_a_test_file_and_settles_stray_lists():
+    rows = numbered(["a", "b"] * 10 + ["a,b"])
+    found = load(rows, audited(rows, {20: "a"}), test=numbered(["b", "a"]))
+    assert not found.multilabel and found.test["label"].tolist() == ["b", "a"]
+
+
+def test_the_commas_of_a_sheet_stand_beside_the_users_own_separator():
+    rows = numbered(["a", "b", "c", "a|b", "c|a"] * 4)
+    found = load(
+        rows, audited(rows, {0: "b,c"}, rows["label"].replace({"a|b": "a,b", "c|a": "a,c"}))
+    )
+    assert found.rows["label"].tolist()[:5] == ["b,c", "b", "c", "a,b", "a,c"]
+
+
+def test_corrections_survive_a_spreadsheet_that_drops_leading_zeros():
+    rows = numbered(["01", "02"] * 5)
+    found = load(rows, audited(rows, {0: "2"}, rows["label"].str[1]))
+    assert found.rows["label"].tolist() == ["02", *rows["label"][1:]]
+
+
+def test_a_second_correction_of_the_same_label_is_kept_and_reported():
+    rows = numbered(["a", "b", "c"] * 5)
+    found = load(rows, audited(rows, {0: "b"}), audited(rows, {0: "c"}))
+    assert found.rows["label"][found.rows["text"] == "글 0"].tolist() == ["b", "c"]
+    assert "unmatched_corrections" in [stored["key"] for stored in found.notes]
+
+
+@pytest.mark.parametrize("deleted", [[], ["label_before"]])
+@pytest.mark.parametrize(("changes", "expected"), [({}, ["a", "b"]), ({1: "a"}, ["a", "a"])])
+def test_an_audit_settles_copies_that_disagree(deleted, changes, expected):
+    rows = numbered(["a", "b"] * 5).replace("글 1", "글 0")
+    found = load(rows, audited(rows, changes).drop(columns=deleted)).rows
+    assert found["label"][found["text"] == "글 0"].tolist() == expected
+
+
+def test_labels_written_as_fractions_in_a_second_file_are_kept():
+    rows = numbered(["1", "2", "3"] * 20)
+    other = rows[30:].assign(queue=rows["label"] + ".0").drop(columns="label")
+    assert load(rows[:30], other).rows["label"].tolist() == rows["label"].tolist()

@@ -17,6 +17,7 @@ from toolkit import InputError
 from toolkit.encoders.sentences import SentenceEncoder
 from toolkit.methods import create_method, embeddings
 from toolkit.methods.protocol import Setup
+from toolkit.report.comparing import _new_names
 from toolkit.sweep.recipe import load_recipe
 
 SMALL = {"sizes": "5,10", "seeds": 2, "folds": 1}
@@ -159,3 +160,8 @@ def test_outside_predictions_without_their_column_name_no_option_that_compare_la
     Path("theirs.csv").write_text("text,answer\n금액,a\n")
     code, _, error = command(f"compare {run.folder} --add x=theirs.csv")
     assert code == 2 and "needs the columns `text` and `prediction`" in error
+
+
+def test_a_deleted_label_is_not_taken_for_a_renamed_one():
+    old, new = pd.Series(["b,u", "b,u", "b,x", "x"]), pd.Series(["b", "b", "b,y", "y"])
+    assert _new_names(old, new, pd.Index(["b", "y"]), multilabel=True) == {"x": "y"}

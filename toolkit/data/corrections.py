@@ -1,5 +1,6 @@
 """The corrections in a sheet from `audit`, applied to the rows of the other files."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -9,30 +10,40 @@ from toolkit.words import Note, note
 
 
 def corrected(rows: pd.DataFrame, sheet: int, source: str, notes: list[Note]) -> pd.DataFrame:
-    """`sheet` is its number among the files. Its rows stay only where no other file labels them.
+    """`sheet` is its number among the files. Its rows stay only where they correct nothing.
 
     A correction replaces just the label that the audit showed, so later work elsewhere is kept.
     """
-    keys, own = rows["text"].map(text_key), rows["file"] == sheet
+    keys, labels = rows["text"].map(text_key), rows["label"].map(_label_key)
+    own, shown = rows["file"] == sheet, rows["before"].map(_label_key)
     # A later audit has seen this one's result, and has its turn afterwards.
-    others = ~own & (rows["label"] != "") & ~(rows["audited"] & (rows["file"] > sheet))
-    labels = rows["label"].map(text_key)
-    # Where that column has been deleted, it is taken to have shown what the other files say.
-    shown = rows["before"].map(text_key)
-    shown = shown.where(shown != "", keys.map(labels[others].groupby(keys).first()))
-    changed = own & (labels != shown)
-    new = dict(
-        zip(zip(keys[changed], shown[changed], strict=True), rows["label"][changed], strict=True)
-    )
+    others = ~own & (labels != "") & ~(rows["audited"] & (rows["file"] > sheet))
 
-    given = pd.Series(
-        [new.get(pair) for pair in zip(keys, labels, strict=True)], rows.index, object
+    # Without `label_before`, the other files tell what was shown. If they disagree, the sheet wins.
+    theirs = labels[others].groupby(keys[others])
+    disputed = keys.isin(keys[own & (shown == "")]) & (keys.map(theirs.nunique()) > 1)
+    shown = shown.where(shown != "", keys.map(theirs.first()).fillna(""))
+    overruled, own, others = others & disputed, own & ~disputed, others & ~disputed
+
+    now, before = keys + "\0" + labels, keys + "\0" + shown
+    changed = own & (labels != shown)
+    spelt = rows["label"][~own].groupby(labels[~own]).first()
+    given = now.map(
+        labels.map(spelt).fillna(rows["label"])[changed].groupby(before[changed]).last()
     )
     # A label that was cleared may be given again in a later round.
     replaced = others & given.notna() & ((given != "") | (rows["file"] < sheet))
-    name, matched = Path(source).name, own & keys.isin(set(keys[others]))
-    if replaced.any():
-        notes.append(note("corrections", name=name, count=int(replaced.sum())))
-    if matched.any() and (lost := changed & ~matched & (rows["label"] != "")).any():
-        notes.append(note("unmatched_corrections", name=name, count=int(lost.sum())))
-    return rows.assign(label=rows["label"].mask(replaced, given))[~matched]
+
+    settled = ~changed | before.isin(now[replaced]) | now.isin(now[others])
+    spent = own & keys.isin(keys[others]) & settled
+    counts = {"corrections": replaced, "unmatched_corrections": changed & ~spent & spent.any()}
+    for key, marked in counts.items():
+        if marked.any():
+            notes.append(note(key, name=Path(source).name, count=int(marked.sum())))
+    return rows.assign(label=rows["label"].mask(replaced, given))[~(spent | overruled)]
+
+
+def _label_key(label: str) -> str:
+    """The same for a label in any spelling, also after a spreadsheet has turned 01 into 1."""
+    parts = (re.sub(r"^0+(?=\d+$)", "", text_key(part)) for part in label.split(","))
+    return ",".join(sorted(parts))

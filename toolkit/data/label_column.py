@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -35,8 +35,9 @@ def as_classes(
     """Each row's labels between commas, or "" for none; and whether the task is multi-label."""
     cells = _without_placeholders(_from_vectors(cells), options.placeholders, notes)
     written = cells[[isinstance(cell, str) and cell != "" for cell in cells]]
-    separator = options.label_separator or _separator_in(written, options.labels, notes)
-    lists = {cell: _parts(cell, separator) for cell in dict.fromkeys(cells)}
+    given = options.label_separator
+    separators = [given] if given else _separators_in(written, options.labels, notes)
+    lists = {cell: _parts(cell, separators) for cell in dict.fromkeys(cells)}
     several = any(len(set(names)) > 1 for names in lists.values())
     multilabel = options.labels == "multiple" or (options.labels == "auto" and several)
     if multilabel:
@@ -51,13 +52,14 @@ def as_classes(
     return pd.Series([joined[cell] for cell in cells], cells.index, object), multilabel
 
 
-def _parts(cell: Label, separator: str | None) -> list[str]:
+def _parts(cell: Label, separators: Sequence[str]) -> list[str]:
     if not isinstance(cell, str):
         return list(cell)
-    if not separator:
+    if not separators:
         return [cell] * bool(cell)
     bare = re.sub(r"^\s*\[(.*)\]\s*$", r"\1", cell, flags=re.DOTALL)
-    return [part for part in map(str.strip, bare.split(separator)) if part]
+    parts = re.split("|".join(map(re.escape, separators)), bare)
+    return [part for part in map(str.strip, parts) if part]
 
 
 def _from_vectors(cells: pd.Series) -> pd.Series:
@@ -103,25 +105,25 @@ def _placeholders(keys: pd.Series) -> set[str]:
     return marks | doubtful | (names & _NEVER_A_CLASS)
 
 
-def _separator_in(labels: pd.Series, mode: str, notes: list[Note]) -> str | None:
+def _separators_in(labels: pd.Series, mode: str, notes: list[Note]) -> list[str]:
+    """Our sheets use commas, so those can stand beside the separator of the user's own files."""
     if mode == "single" or labels.empty:
-        return None
-    if looks_multilabel(labels.str.strip("[] ")):
-        return SEPARATOR
-    if found := next((mark for mark in _OTHER_SEPARATORS if _lists(labels, mark)), None):
+        return []
+    other = [mark for mark in _OTHER_SEPARATORS if _lists(labels, mark)][:1]
+    if found := [SEPARATOR] * looks_multilabel(labels.str.strip("[] ")) + other:
         return found
     if mode == "multiple":
         marks = (mark for mark in SEPARATOR + _OTHER_SEPARATORS if mark in "".join(set(labels)))
-        return next(marks, SEPARATOR)
+        return [next(marks, SEPARATOR)]
     if _lists(labels, " "):
         notes.append(note("spaced_labels"))
-    return None
+    return []
 
 
 def _lists(labels: pd.Series, separator: str) -> bool:
     """Whether the parts occur alone or in any order, as those of a name like A#B would not."""
     rows, places = labels.value_counts(), defaultdict[str, set[int]](set)
-    parts = {label: _parts(label.casefold(), separator) for label in rows.index}
+    parts = {label: _parts(label.casefold(), [separator]) for label in rows.index}
     for names in parts.values():
         for place, name in enumerate(names):
             places[name] |= {place} if names[1:] else {0, 1}

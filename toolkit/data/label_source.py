@@ -1,5 +1,6 @@
 """Reading the files of --data, of which only some may have a column of labels."""
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +10,7 @@ from toolkit.data.columns import NoColumn, Wanted
 from toolkit.data.reading import Columns, read_columns
 from toolkit.data.table import Source
 from toolkit.errors import InputError
+from toolkit.words import note
 
 _FEWEST_IDS = 20
 _NEARLY_FULL = 0.8
@@ -63,7 +65,8 @@ def _has_ids(file: Columns) -> bool:
 
 def _classes_in(file: Columns) -> set[str]:
     cells = (cell if isinstance(cell, str) else ",".join(cell) for cell in set(file.rows["label"]))
-    return {text_key(part) for cell in cells for part in cell.split(",")} - {""}
+    parts = (text_key(part) for cell in cells for part in re.split("[,|#;]", cell))
+    return {part.removesuffix(".0") for part in parts} - {""}
 
 
 def _without_foreign_labels(file: Columns, files: Iterable[Columns]) -> Columns:
@@ -87,6 +90,9 @@ def _without_foreign_labels(file: Columns, files: Iterable[Columns]) -> Columns:
         file,
         rows=file.rows.assign(label=""),
         names={role: names for role, names in file.names.items() if role != "label"},
-        notes=[stored for stored in file.notes if stored["key"] != "label_column"],
+        notes=[
+            *(n for n in file.notes if n["key"] != "label_column"),
+            note("no_labels", name=name[0]),
+        ],
         label_types=set(),
     )

@@ -72,14 +72,19 @@ def load_labelled(
         tables.append(read_test.rows.assign(place=read_test.rows.index))
 
     cells = pd.concat([table["label"] for table in tables], ignore_index=True)
-    labels, multilabel = as_classes(cells, LabelOptions(**label_options), notes)
+    labels, multilabel = as_classes(cells, options := LabelOptions(**label_options), notes)
     labels = _merged(labels, len(rows), multilabel, names, notes)
+    test_labels = labels[len(rows) :]
     rows = _tidy(rows.assign(label=labels[: len(rows)].to_numpy()), "data")
     for number, file in enumerate(files):
         rows = corrected(rows, number, file.source, notes) if file.audited and files[1:] else rows
+    used = {*rows["label"].unique(), *test_labels.unique()} - {""}
+    if multilabel and options.labels == "auto" and SEPARATOR not in "".join(used):
+        multilabel = False  # an audit has corrected the only cells with several labels
+        notes.remove(note("multiple_labels"))
     tested = None
     if test is not None:
-        tested = _scorable(tables[1].assign(label=labels[len(rows) :].to_numpy()), read_test.source)
+        tested = _scorable(tables[1].assign(label=test_labels.to_numpy()), read_test.source)
         tested = _tidy(tested, "test")
     rows, blank = _filled_in(rows.drop(columns=["before", "audited"]), notes)
     if rows.empty and (needs_labels or blank.empty):
@@ -107,7 +112,7 @@ def load_labelled(
         names["text"],
         multilabel,
         names.get("label", ()),
-        "str" if textual else type_of({*rows["label"].unique(), *labels[len(tables[0]) :]}),
+        "str" if textual else type_of(used),
         tables[1].index.name if tables[1:] else None if files[1:] else files[0].rows.index.name,
         [file.optional_label for file in files],
         [file.names["text"] for file in files],

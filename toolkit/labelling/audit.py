@@ -17,7 +17,7 @@ from toolkit.labelling.sheet import users_rows, write_sheet
 from toolkit.methods.calibration import fit_temperature
 from toolkit.ngrams.ridge import Matrix
 from toolkit.report.numbers import plain
-from toolkit.runtime.decisions import confidence_of, probabilities_of
+from toolkit.runtime.decisions import SEPARATOR, confidence_of, probabilities_of
 from toolkit.words import english
 
 FOLDS = 10
@@ -71,7 +71,9 @@ def audit_rows(project: Project, sources: Sequence[Any], out: str | None) -> Lab
     columns = project.labelled.label_column
     if len(sources) > 1 or not set(columns) <= set(frame):  # the files may each have their own
         frame = frame.drop(columns=list(columns), errors="ignore")
-        frame[(columns := ["label"] if columns[1:] else columns)[0]] = frame[BEFORE]
+        separator = classes.multilabel and project.recipe.label_separator
+        columns = ["label"] if columns[1:] else columns
+        frame[columns[0]] = frame[BEFORE].str.replace(SEPARATOR, separator or SEPARATOR)
     if out:
         write_sheet(frame, out, project, columns, known["text"].iloc[order].tolist())
 

@@ -1,7 +1,9 @@
 """toolkit compare: runs side by side, on the test rows that they share."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ from toolkit.analysis.estimate import Point, difference, level_of
 from toolkit.analysis.findings import Findings
 from toolkit.analysis.scores import score_labels
 from toolkit.data.cells import text_key
-from toolkit.data.labels import each_label, parts_of
+from toolkit.data.labels import parts_of
 from toolkit.report import numbers
 from toolkit.runtime.decisions import SEPARATOR
 from toolkit.words import english
@@ -42,9 +44,12 @@ def _new_names(
     old: pd.Series, new: pd.Series, classes: pd.Index, multilabel: bool
 ) -> dict[str, str]:
     """For each class that is not among the `classes`, what most of its rows are now called."""
-    before, after = (each_label(one.reset_index(drop=True), multilabel) for one in (old, new))
-    pairs = before[~before.isin(classes)].rename("old").to_frame().join(after.rename("new"))
-    return dict(pairs.value_counts().index[::-1])
+    rows, gained = Counter[str](), Counter[tuple[str, str]]()
+    for pair in zip(old, new, strict=True):
+        before, after = (set(parts_of(label) if multilabel else [label]) for label in pair)
+        rows.update(gone := [name for name in before if name not in classes])
+        gained.update(product(gone, after - before))
+    return {name: now for (name, now), count in gained.items() if 2 * count > rows[name]}
 
 
 def _renamed(
