@@ -28,7 +28,6 @@ from toolkit.training.batching import steps_per_epoch
 from toolkit.training.runtime import select_runtime
 from toolkit.ulmfit.adapt import Adaptation, adapt
 from toolkit.ulmfit.choice import BUNDLED
-from toolkit.ulmfit.finetune import FineTuning
 from toolkit.ulmfit.language_model import LanguageModel
 from toolkit.ulmfit.objective import CONTEXT_NEGATIVES, NEXT_NEGATIVES
 from toolkit.ulmfit.perplexity import perplexity
@@ -134,12 +133,16 @@ class Works:
         return _cell(contender, drawn, epochs * steps_per_epoch(len(drawn), 32), scored)
 
     def sweep(self) -> Figures:
-        """ULMFiT and the baseline at 50..300 with three seeds: hours for the peers on a CPU."""
+        """ULMFiT and the baseline at 50..300 with three seeds: hours for the peers on a CPU.
+
+        With `--encoder none`, the baseline is left out.
+        """
         sizes = [self._many(size) for size in parse_sizes("50..300")]
         pool, scored = self.pool[: self._many(len(self.pool))], self.held_out
         started = time.perf_counter()
         if self.ours:
             options = {"methods": "ulmfit,baseline", "baseline": self.encoder, "out": mkdtemp()}
+            options |= {"methods": "ulmfit", "baseline": None} if self.encoder == "none" else {}
             results = toolkit.run_recipe(data=pool, test=scored, sizes=sizes, **options).results
             scores = (100 * results["macro_f1"]).tolist()
         else:
@@ -147,17 +150,21 @@ class Works:
         return {"seconds": time.perf_counter() - started, "macro-F1": sum(scores) / len(scores)}
 
     def _stock_sweep(self, pool: pd.DataFrame, sizes: list, scored: pd.DataFrame) -> list[float]:
-        texts, stage_2 = pool["text"].tolist(), Adaptation()
+        stages = create_method("ulmfit", Setup(select_runtime())).settings
+        texts, stage_2 = pool["text"].tolist(), stages.stage_2
         affordable = stage_2.most_tokens // len(self.general.tokenizer.encode(texts).ids)
         stage_2 = replace(stage_2, passes=max(1, min(stage_2.passes, affordable)))
         tutorial, scores = Tutorial(self.general, bf16=self.bf16), []
         tutorial.train_language_model(texts, stage_2.passes, stage_2.peak)
         for seed, size in product(range(3), sizes):
             drawn = Draws(pool)(size, seed)
-            epochs = FineTuning().steps(len(drawn), None) // steps_per_epoch(len(drawn), 32)
-            steps = baseline.SETTINGS.steps(len(drawn), drawn["label"].nunique(), None)
-            for peer, length in ((tutorial, epochs), (Guide(self.encoder, bf16=self.bf16), steps)):
-                scores.append(_cell(peer, drawn, length, scored)["macro-F1"])
+            # As many steps as ours, where fastai drops each epoch's last batch.
+            epochs = stages.stage_3.steps(len(drawn), None) // (len(drawn) // 32)
+            scores.append(_cell(tutorial, drawn, epochs, scored)["macro-F1"])
+            if self.encoder != "none":
+                steps = baseline.SETTINGS.steps(len(drawn), drawn["label"].nunique(), None)
+                guide = Guide(self.encoder, bf16=self.bf16)
+                scores.append(_cell(guide, drawn, steps, scored)["macro-F1"])
         return scores
 
 
