@@ -7,6 +7,7 @@ import pickle
 import subprocess
 import sys
 from datetime import date
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -243,3 +244,64 @@ def test_a_model_takes_missing_values_its_own_output_and_another_process(terms):
     for _ in range(3):
         rows = toolkit.predict(model, rows)
     assert rows.columns.is_unique
+
+
+def load(*files, **options):
+    return load_labelled(list(files), text_column=None, label_column=None, **options)
+
+
+@pytest.mark.parametrize("needs_labels", [True, False])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_full_column_of_the_known_classes_holds_labels(terms, order, needs_labels):
+    rows = terms[["text", "label"]]
+    files = [rows[::2], rows[1::2].set_axis(["고객의견", "유형"], axis=1)]
+    assert len(load(*files[::order], needs_labels=needs_labels).rows) == len(terms)
+
+
+def test_files_without_a_header_may_differ_in_the_order_of_their_columns(terms):
+    terms[["label", "text"]][::2].to_csv("a.csv", header=False, index=False)
+    terms[["text", "label"]][1::2].to_csv("b.csv", header=False, index=False)
+    assert load("a.csv", test="b.csv").test["text"].tolist() == terms["text"][1::2].tolist()
+    assert sorted(load("a.csv", "b.csv").rows["text"]) == sorted(terms["text"])
+
+
+def test_a_label_column_that_has_just_been_begun_wins_over_a_full_one(terms):
+    labels = [f"class {n % 9}" if n < 12 else None for n in range(len(terms))]
+    rows = pd.DataFrame({"채널": ["앱", "웹"] * 90, "내용": terms["text"].tolist(), "분류": labels})
+    assert len(load(rows).rows) == 12
+    with pytest.raises(InputError, match=r"could be '채널'.* '분류'"):
+        load(rows.assign(분류=None))
+
+
+def test_a_title_is_not_preferred_to_a_longer_text(terms):
+    rows = terms[["label"]].assign(제목=terms["text"], 문의내용=terms["text"] * 3)
+    with pytest.raises(InputError, match=r"could be '제목'.* '문의내용'"):
+        load(rows)
+
+
+@pytest.mark.parametrize(("name", "mark"), [("배송(속도, 포장)", ", "), ("배송, 포장", ";")])
+def test_a_comma_within_a_name_parts_no_labels(terms, name, mark):
+    answers = [name, "가격", "품질", f"{name}{mark}가격", f"가격{mark}품질", f"품질{mark}{name}"]
+    found = load(terms[["text"]].assign(label=answers * 30))
+    assert found.multilabel and len({*",".join(found.rows["label"]).split(",")}) == 3
+
+
+def test_a_title_above_a_sheet_with_few_labels(terms):
+    book, labels = Workbook(), terms["label"].sample(frac=1, random_state=0)[:40].tolist()
+    for row in [["문의 정리"], ["내용", "유형"], *zip_longest(terms["text"], labels)]:
+        book.active.append(row)
+    book.save("titled.xlsx")
+    assert load("titled.xlsx").rows["label"].tolist() == labels
+
+
+def test_totals_and_database_nulls_are_no_classes(terms):
+    rows = terms[["text", "label"]]
+    extra = [
+        ("합계", "1,180"),
+        (rows["label"].iloc[0], "30"),
+        ("빈 글", "\\N"),
+        ("딴 글", "[NULL]"),
+    ]
+    found = load(pd.concat([rows, pd.DataFrame(extra, columns=rows.columns)]))
+    assert (len(found.rows), len(found.blank)) == (len(rows), 2)
+    assert "119" in set(load(rows.replace(rows["label"].iloc[0], "119")).rows["label"])

@@ -1,7 +1,7 @@
 """Which columns hold the texts, and which the labels."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from toolkit.data import limits
-from toolkit.data.cells import Names, Row, is_code, is_customary, names_in, text_key
+from toolkit.data.cells import Names, Row, hint_for, is_code, is_customary, names_in, text_key
 from toolkit.data.label_cells import NO_CLASS, flagged, is_flag, is_flags, label_in
 from toolkit.data.table import Table
 from toolkit.errors import InputError
@@ -26,6 +26,7 @@ _BOOKKEEPING = {
     *("predictions", "drafts", "file_upload", "Comments"),
 }
 _REMARKS = {"memo", "note", "notes", "remark", "remarks", "메모", "비고"}  # no labels, unless asked
+_TITLES = {"title", "제목"}
 _DEEPEST, _ROWS_SEARCHED = 4, 200
 
 
@@ -70,32 +71,35 @@ def choose_columns(
     usual: Wanted | None = None,
     *,
     optional_label: bool = False,
+    classes: Collection[str] = (),
 ) -> dict[str, list[Column]]:
-    """For each role: the columns wanted, the usual ones, or the only one that fits."""
+    """For each role: the columns wanted, the usual ones, or the only one that fits.
+
+    `usual` has the names in other files, and `classes` the keys of their labels.
+    """
+    usual = usual or {}
     columns, chosen = _columns_of(table, sample), dict[str, list[Column]]()
     for role, given in wanted.items():
         # Label Studio gives the labels a name of its own, whatever the user's column was called.
         exported = {"annotations", "annotation_id"}.intersection(table.header)
         lenient = role == "label" and (optional_label or bool(exported))
-        defaults = [(usual or {}).get(role), role, *["annotations"] * (role == "label")]
+        defaults = [hint_for(None, usual.get(role)), role, *["annotations"] * (role == "label")]
         for names in [given, *defaults[1:] * (lenient and bool(exported))] if given else defaults:
             strict = bool(given) and not lenient
-            if found := _find(
-                table, columns, sample, role, names, strict=strict, given=bool(given)
-            ):
+            if found := _find(table, columns, sample, role, names, strict=strict):
                 chosen[role] = found
                 break
     if "label" in wanted and "label" not in chosen and wanted["label"] and not optional_label:
-        _find(table, columns, sample, "label", wanted["label"], strict=True, given=True)
+        _find(table, columns, sample, "label", wanted["label"], strict=True)
     taken = [column for found in chosen.values() for column in found]
     if len(set(taken)) < len(taken):
         raise InputError("Two of the column options name the same column. Change one.")
 
     for role in [role for role in wanted if role not in chosen and not wanted[role]]:
         free = [c for c in columns if c not in taken and c.last_name not in _BOOKKEEPING]
-        if found := _fitting(
-            table, free, sample, role, optional=optional_label and role == "label"
-        ):
+        optional = optional_label and role == "label"
+        free = _perhaps_labels(free, sample, classes) if optional else free
+        if found := _fitting(table, free, sample, role, usual.get(role), optional=optional):
             chosen[role] = found
             taken += found
             if len(columns) > 1:
@@ -129,12 +133,9 @@ def _find(
     names: Names,
     *,
     strict: bool,
-    given: bool,
 ) -> list[Column]:
-    """Names that were not `given` for this table are another table's, and never a position."""
-
     def named(name: str) -> list[Column]:
-        place = int(name) if given and name.isdecimal() else 0
+        place = int(name) if name.isdecimal() else 0
         own = [column for column in columns if table.header[column.place]]
         top = [Column(title, place) for place, title in enumerate(table.header)]
         inner = [c for c in own if c.name.startswith(f"{name}.")]
@@ -177,29 +178,62 @@ def _annotated(table: Table, role: str) -> bool:
     return role == "label" and "annotations" in table.header
 
 
-def _fitting(
-    table: Table, free: list[Column], sample: Sequence[Row], role: str, *, optional: bool
+def _perhaps_labels(
+    free: list[Column], sample: Sequence[Row], classes: Collection[str]
 ) -> list[Column]:
-    if optional:
-        free = [column for column in free if text_key(column.last_name) not in _REMARKS]
+    """In a file that may have none, a full column needs a label's name or the known classes."""
+
+    def plausible(column: Column) -> bool:
+        values = _values(column, sample, "label")
+        if len(values) < len(sample) or is_customary(column.last_name, "label"):
+            return text_key(column.last_name) not in _REMARKS
+        # Any column of ids or flags could match classes that are numbers.
+        return 2 * sum(text_key(one) in classes and not is_code(one) for one in values) > len(
+            values
+        )
+
+    return list(filter(plausible, free))
+
+
+def _likeliest(values: dict[Column, list[str]], role: str, rows: int) -> list[Column]:
+    """More than one means that the user has to choose."""
+    filled = [column for column in values if values[column] or not rows]
+    fitting = [column for column in filled if _fits(values[column], role)]
+    customary = [column for column in values if is_customary(column.last_name, role)]
+    named = [column for column in customary if column in fitting]
+    if role == "label" and not named:
+        # The first few labels, or those of a sorted file, do not look like classes yet.
+        begun = [c for c in customary if 0 < len(values[c]) < rows or len(set(values[c])) == 1]
+        return begun or [*fitting, *(c for c in customary if not values[c])] or customary
+    if role == "text" and len(named) == 1 and text_key(named[0].last_name) in _TITLES:
+        title = sum(map(len, values[named[0]]))
+        named += [column for column in fitting if sum(map(len, values[column])) > 2 * title]
+    return named or fitting or [column for column in customary if column in filled]
+
+
+def _fitting(
+    table: Table,
+    free: list[Column],
+    sample: Sequence[Row],
+    role: str,
+    usual: Names,
+    *,
+    optional: bool,
+) -> list[Column]:
     values = {column: _values(column, sample, role) for column in free}
-    customary = [column for column in free if is_customary(column.last_name, role)]
-    if optional:  # a column that is filled throughout is not the one that is being labelled
-        free = [
-            column for column in free if len(values[column]) < len(sample) or column in customary
-        ]
+    options = _likeliest(values, role, len(sample))
     free = [column for column in free if values[column] or not sample]
-    fitting = [column for column in free if _fits(values[column], role)]
-    options = (
-        [c for c in fitting if c in customary] or fitting or [c for c in customary if c in free]
-    )
+    # Another file's positions settle a doubt, but this one may have its columns in another order.
+    placed = [column for column in free if column.name in names_in(usual)]
+    if placed and set(placed) <= set(options or free):
+        return placed
     flags = [column for column in free if role == "label" and all(map(is_flag, values[column]))]
     if len(flags) > 2 and set(options) <= set(flags):
         marked = (flagged({c.name: c.of(cells) for c in flags}) for _, cells in sample)
         if sum(label == (NO_CLASS,) for label in marked) <= len(sample) / 5:
             return flags
     if optional and not options:
-        return [column for column in customary if not values[column]][:1]
+        return []
     if not options and len(free) == 1 and (role == "text" or len(table.header) == 2):
         options = free
     if len(options) == 1:

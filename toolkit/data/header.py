@@ -44,8 +44,14 @@ def find_header(grid: Sequence[Row], known: set[str], *, wary: bool = False) -> 
     # No title stands below a row of data.
     first_data = (n for n, cells in enumerate(top[1:], 1) if _filled(cells) > 1 and is_data(cells))
     end = next(first_data, len(top))
+    # Where few rows have a label yet, a title is as full as they are, and one name has to do.
+    full = next((n for n, cells in enumerate(top) if _filled(cells) > 1), None)
     titles = next(
-        (number for number, cells in enumerate(top[:end]) if names_in(cells) > 1),
+        (
+            n
+            for n, cells in enumerate(top[:end])
+            if names_in(cells) > (0 if n == full and usual == 1 else 1)
+        ),
         next((number for number, cells in enumerate(top[: end + 1]) if not is_title(cells)), 0),
     )
     place, first = filled[titles]

@@ -17,7 +17,18 @@ from toolkit.words import Note, note
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))
 _OTHER_SEPARATORS = "|#;"
-_NEVER_A_CLASS = {"unlabeled", "unlabelled", "nan", "null", "todo", "tbd"}
+_NEVER_A_CLASS = {
+    "unlabeled",
+    "unlabelled",
+    "nan",
+    "null",
+    "todo",
+    "tbd",
+    "\\n",
+    "[null]",
+    "(null)",
+    "<na>",
+}
 _PERHAPS_A_CLASS = {"미분류", "미정", "n/a", "uncategorized", "uncategorised", "unclassified"}
 _MOST_FRACTIONAL_CLASSES = 11  # ratings in half stars, from 0 to 5
 
@@ -58,7 +69,8 @@ def _parts(cell: Label, separators: Sequence[str]) -> list[str]:
     if not separators:
         return [cell] * bool(cell)
     bare = re.sub(r"^\s*\[(.*)\]\s*$", r"\1", cell, flags=re.DOTALL)
-    parts = re.split("|".join(map(re.escape, separators)), bare)
+    # Not between brackets, as in "delivery (speed, packaging)".
+    parts = re.split(rf"(?:{'|'.join(map(re.escape, separators))})(?![^()]{{0,200}}\))", bare)
     return [part for part in map(str.strip, parts) if part]
 
 
@@ -109,9 +121,11 @@ def _separators_in(labels: pd.Series, mode: str, notes: list[Note]) -> list[str]
     """Our sheets use commas, so those can stand beside the separator of the user's own files."""
     if mode == "single" or labels.empty:
         return []
-    other = [mark for mark in _OTHER_SEPARATORS if _lists(labels, mark)][:1]
-    if found := [SEPARATOR] * looks_multilabel(labels.str.strip("[] ")) + other:
-        return found
+    if mark := next((mark for mark in _OTHER_SEPARATORS if _lists(labels, mark)), None):
+        names = pd.Series([name for label in labels.unique() for name in _parts(label, [mark])])
+        return [mark, SEPARATOR] if _lists(names, SEPARATOR) else [mark]
+    if looks_multilabel(labels.str.strip("[] ")):
+        return [SEPARATOR]
     if mode == "multiple":
         marks = (mark for mark in SEPARATOR + _OTHER_SEPARATORS if mark in "".join(set(labels)))
         return [next(marks, SEPARATOR)]

@@ -18,24 +18,29 @@ _NEARLY_FULL = 0.8
 
 def read_files(sources: Sequence[Source], wanted: Wanted, needs_labels: bool) -> list[Columns]:
     """One file has to have the labels, if any are needed. The others take its columns' names."""
-    read = dict([_last_with_labels(sources, wanted)]) if needs_labels else {}
+    read = dict([_last_with_labels(sources, wanted, needs_labels)])
     for number in reversed(range(len(sources))):
         if number not in read:
             usual = {role: one for f in reversed(read.values()) for role, one in f.names.items()}
-            read[number] = read_columns(sources[number], wanted, usual, optional_label=True)
+            classes = set().union(*map(_classes_in, read.values()))
+            read[number] = read_columns(
+                sources[number], wanted, usual, optional_label=True, classes=classes
+            )
     if not needs_labels and len(read) == 1:
         _check_being_labelled(read[0])
     return [_without_foreign_labels(read[number], read.values()) for number in sorted(read)]
 
 
-def _last_with_labels(sources: Sequence[Source], wanted: Wanted) -> tuple[int, Columns]:
+def _last_with_labels(
+    sources: Sequence[Source], wanted: Wanted, needed: bool
+) -> tuple[int, Columns]:
     """The last, as a returned sheet has a label column even where the whole file has none."""
     for number in reversed(range(1, len(sources))):
         with suppress(NoColumn):
-            file = read_columns(sources[number], wanted)
-            if not (_is_guessed(file) and _has_ids(file)):
+            file = read_columns(sources[number], wanted, optional_label=not needed)
+            if "label" in file.names and not (_is_guessed(file) and _has_ids(file)):
                 return number, file
-    return 0, read_columns(sources[0], wanted)
+    return 0, read_columns(sources[0], wanted, optional_label=not needed)
 
 
 def _check_being_labelled(file: Columns) -> None:

@@ -1,7 +1,7 @@
 """A table's texts and labels, in memory and within the limits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ from toolkit.runtime.text import well_formed
 from toolkit.words import Note, note
 
 OURS = {"selection": SELECTION, "before": BEFORE}  # the columns of our sheets that are read back
+_TOTALS = ("합계", "총계", "소계", "계", "total", "grandtotal", "sum")
 ERROR_CELLS = {
     "#NAME?",
     "#N/A",
@@ -45,7 +46,12 @@ class Columns:
 
 
 def read_columns(
-    source: Source, wanted: Wanted, usual: Wanted | None = None, *, optional_label: bool = False
+    source: Source,
+    wanted: Wanted,
+    usual: Wanted | None = None,
+    *,
+    optional_label: bool = False,
+    classes: Collection[str] = (),
 ) -> Columns:
     hints = [hint_for(name, (usual or {}).get(role)) for role, name in wanted.items()]
     numbers: list[int] = []
@@ -53,7 +59,9 @@ def read_columns(
     picked: dict[str, list[Any]] = defaultdict(list, {role: [] for role in [*wanted, *OURS]})
     with open_table(source, hints, unlabelled=optional_label) as opened:
         sample, table = opened.peek()
-        chosen = choose_columns(table, sample, wanted, usual, optional_label=optional_label)
+        chosen = choose_columns(
+            table, sample, wanted, usual, optional_label=optional_label, classes=classes
+        )
         ours = {role: _our_column(table, name) for role, name in OURS.items()}
         characters, labels = 0, chosen.get("label", [])
         for block in table.blocks:
@@ -93,7 +101,7 @@ def _our_column(table: Table, name: str) -> list[Column]:
 
 
 def _tidied(rows: pd.DataFrame, names: dict[str, list[str]], table: Table) -> pd.DataFrame:
-    """Without error cells, empty rows, and the headers of files that were joined end to end."""
+    """Without error cells, empty rows, totals, and the repeated headers of joined files."""
     for role in names:
         if (errors := rows[role].isin(ERROR_CELLS)).any():
             places = [f"{rows[role][n]} in {table.unit} {n:,}" for n in rows.index[errors][:9]]
@@ -115,10 +123,23 @@ def _tidied(rows: pd.DataFrame, names: dict[str, list[str]], table: Table) -> pd
                     "another order. Save the parts as files, and give --data for each."
                 )
             repeated[number] = found == keys
-    for key, left_out in (("empty_rows", blank), ("repeated_header", repeated)):
+    totals = _totals(rows) if "label" in names else pd.Series(False, rows.index)
+    for key, left_out in (("empty_rows", blank), ("repeated_header", repeated), ("totals", totals)):
         if left_out.any():
             table.notes.append(note(key, count=int(left_out.sum())))
-    return rows[~(blank | repeated)]
+    return rows[~(blank | repeated | totals)]
+
+
+def _totals(rows: pd.DataFrame) -> pd.Series:
+    """Counts under a table: a number for a label among words, beside a class, a sum or "total"."""
+    labels = {label for label in set(rows["label"]) if isinstance(label, str) and label}
+    counts = {label for label in labels if is_number(label.replace(",", "_"))}
+    numeric, names = rows["label"].isin(counts), {*map(text_key, labels - counts), *_TOTALS}
+    fitting = (
+        text_key(text) in names or is_number(text.replace(",", "_"))
+        for text in rows["text"][numeric]
+    )
+    return numeric & (2 * numeric.sum() < (rows["label"] != "").sum() and all(fitting))
 
 
 def _written(cell: Label) -> str:
