@@ -269,8 +269,9 @@ def test_a_label_column_that_has_just_been_begun_wins_over_a_full_one(terms):
     labels = [f"class {n % 9}" if n < 12 else None for n in range(len(terms))]
     rows = pd.DataFrame({"채널": ["앱", "웹"] * 90, "내용": terms["text"].tolist(), "분류": labels})
     assert len(load(rows).rows) == 12
-    with pytest.raises(InputError, match=r"could be '채널'.* '분류'"):
-        load(rows.assign(분류=None))
+    for constant in (None, "문의"):
+        with pytest.raises(InputError, match=r"could be '채널'.* '분류'"):
+            load(rows.assign(분류=constant))
 
 
 def test_a_title_is_not_preferred_to_a_longer_text(terms):

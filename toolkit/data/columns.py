@@ -188,9 +188,8 @@ def _perhaps_labels(
         if len(values) < len(sample) or is_customary(column.last_name, "label"):
             return text_key(column.last_name) not in _REMARKS
         # Any column of ids or flags could match classes that are numbers.
-        return 2 * sum(text_key(one) in classes and not is_code(one) for one in values) > len(
-            values
-        )
+        known = sum(text_key(value) in classes and not is_code(value) for value in values)
+        return 2 * known > len(values)
 
     return list(filter(plausible, free))
 
@@ -203,8 +202,8 @@ def _likeliest(values: dict[Column, list[str]], role: str, rows: int) -> list[Co
     named = [column for column in customary if column in fitting]
     if role == "label" and not named:
         # The first few labels, or those of a sorted file, do not look like classes yet.
-        begun = [c for c in customary if 0 < len(values[c]) < rows or len(set(values[c])) == 1]
-        return begun or [*fitting, *(c for c in customary if not values[c])] or customary
+        begun = [column for column in customary if 0 < len(values[column]) < rows]
+        return begun or [*fitting, *(c for c in customary if len(set(values[c])) < 2)] or customary
     if role == "text" and len(named) == 1 and text_key(named[0].last_name) in _TITLES:
         title = sum(map(len, values[named[0]]))
         named += [column for column in fitting if sum(map(len, values[column])) > 2 * title]
@@ -224,7 +223,7 @@ def _fitting(
     options = _likeliest(values, role, len(sample))
     free = [column for column in free if values[column] or not sample]
     # Another file's positions settle a doubt, but this one may have its columns in another order.
-    placed = [column for column in free if column.name in names_in(usual)]
+    placed = [column for column in free if column.name in filter(str.isdecimal, names_in(usual))]
     if placed and set(placed) <= set(options or free):
         return placed
     flags = [column for column in free if role == "label" and all(map(is_flag, values[column]))]
