@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from safetensors import numpy
 
-from toolkit.data.labels import Classes
+from toolkit.data.labels import Classes, class_counts, strays
 from toolkit.methods import Spec, ulmfit
 from toolkit.methods.protocol import Device, Examples, Fitted, Method, Setup
 from toolkit.ngrams.features import within
@@ -24,8 +24,9 @@ class UlmfitPlus(ulmfit.Ulmfit):
     def extend(self, base: Fitted, examples: Examples, seed: int) -> Fitted:
         network, others = base, self._others(examples, seed)
         logits = network.scores(others).astype(np.float32)
+        equal = examples.ran_short & ~strays(class_counts(examples.labels))
         training = SelfTraining(
-            examples.texts, examples.labels, others, logits, BLEND, equal_priors=examples.ran_short
+            examples.texts, examples.labels, others, logits, BLEND, equal_priors=equal
         )
 
         def save(folder: Path, classes: Classes) -> None:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
 from toolkit.arrays import Integers
-from toolkit.data.labels import class_counts, strays
 from toolkit.ngrams.features import Vocabulary
 from toolkit.ngrams.ridge import Matrix, ridge
 from toolkit.runtime.grams import letter_grams, text_hashes
@@ -40,7 +39,7 @@ class SelfTraining:
         logits: Matrix,
         blend: Blend,
         *,
-        equal_priors: bool = False,
+        equal_priors: bool | NDArray[np.bool_] = False,  # for all classes, or for each
     ) -> None:
         self.others, self.blend = others, blend
         vocabulary = Vocabulary.learn([*texts, *others])
@@ -49,8 +48,7 @@ class SelfTraining:
         marks = (labels if multilabel else np.eye(labels.max() + 1)[labels]).astype(np.float32)
         # With several labels a score is read against 0, so it may only add to a class's usual odds.
         usual = marks.mean(0) if multilabel else np.float32(1 / marks.shape[1])
-        favoured = equal_priors & ~strays(class_counts(labels))
-        self.targets = marks - np.where(favoured, marks.mean(0), usual)
+        self.targets = marks - np.where(equal_priors, marks.mean(0), usual)
         weights = self._solve(np.arange(len(texts)), stage=0)
         if others:
             sharp = blend.sharpening * (logits + self.features[len(texts) :] @ weights)
