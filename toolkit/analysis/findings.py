@@ -264,7 +264,7 @@ class Findings:
     def _rows_that_use_up_rare_classes(self, method: str) -> float:
         """From a balanced draw of this size on, half of the classes have no more rows to give."""
         pool = pd.Series(self.pool_rows)
-        rows = int(pool.clip(upper=pool.quantile(0.5, interpolation="lower")).sum())
+        rows = int(quotas(pool, int(pool.quantile(0.5, interpolation="lower")), False).sum())
         return rows if self.record.draws_of(method) == "balanced" else math.inf
 
     @property

@@ -1,11 +1,13 @@
 """The corrections in a sheet from `audit`, applied to the rows of the other files."""
 
-import re
 from pathlib import Path
 
 import pandas as pd
 
 from toolkit.data.cells import text_key
+from toolkit.data.label_column import class_key
+from toolkit.data.labels import parts_of
+from toolkit.runtime.decisions import SEPARATOR
 from toolkit.words import Note, note
 
 
@@ -44,6 +46,4 @@ def corrected(rows: pd.DataFrame, sheet: int, source: str, notes: list[Note]) ->
 
 
 def _label_key(label: str) -> str:
-    """The same for a label in any spelling, also after a spreadsheet has turned 01 into 1."""
-    parts = (re.sub(r"^0+(?=\d+$)", "", text_key(part)) for part in label.split(","))
-    return ",".join(sorted(parts))
+    return SEPARATOR.join(sorted(map(class_key, parts_of(label))))

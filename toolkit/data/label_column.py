@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from toolkit.data.cells import is_number
+from toolkit.data.cells import is_number, text_key
 from toolkit.data.label_cells import NO_CLASS, Label
 from toolkit.data.labels import looks_multilabel
 from toolkit.errors import InputError
@@ -153,6 +153,19 @@ def _refuse_scores(names: set[str]) -> None:
             f"The labels are {len(names):,} different scores, such as {fractions[0]}, and not "
             "classes. Group them into a few, or add --labels single if each is a class."
         )
+
+
+def class_key(name: str) -> str:
+    """The same in any file, also after a spreadsheet has turned 01 into 1 or 1.0.
+
+    This is for matching files with each other. `class_names` decides which classes are one.
+    """
+    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", text_key(name))
+
+
+def possible_classes(cell: Label) -> set[str]:
+    """The keys of what it may name, before the column has shown which separator it uses."""
+    return set(map(class_key, _parts(cell, [SEPARATOR, *_OTHER_SEPARATORS]))) - {""}
 
 
 def class_names(spellings: Iterable[str]) -> dict[str, str]:

@@ -1,12 +1,12 @@
 """Reading the files of --data, of which only some may have a column of labels."""
 
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from toolkit.data.cells import is_customary, text_key
+from toolkit.data.cells import is_customary
 from toolkit.data.columns import NoColumn, Wanted
+from toolkit.data.label_column import possible_classes
 from toolkit.data.reading import Columns, read_columns
 from toolkit.data.table import Source
 from toolkit.errors import InputError
@@ -69,9 +69,7 @@ def _has_ids(file: Columns) -> bool:
 
 
 def _classes_in(file: Columns) -> set[str]:
-    cells = (cell if isinstance(cell, str) else ",".join(cell) for cell in set(file.rows["label"]))
-    parts = (text_key(part) for cell in cells for part in re.split("[,|#;]", cell))
-    return {part.removesuffix(".0") for part in parts} - {""}
+    return set().union(*map(possible_classes, set(file.rows["label"])))
 
 
 def _without_foreign_labels(file: Columns, files: Iterable[Columns]) -> Columns:

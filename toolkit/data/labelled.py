@@ -11,7 +11,7 @@ from toolkit.data.cells import Names, text_key
 from toolkit.data.corrections import corrected
 from toolkit.data.label_column import LabelOptions, as_classes, class_names
 from toolkit.data.label_source import read_files
-from toolkit.data.labels import each_label, parts_of, type_of
+from toolkit.data.labels import each_label, renamed, type_of
 from toolkit.data.reading import OURS, Columns, read_columns
 from toolkit.data.table import Source
 from toolkit.data.times import as_times
@@ -153,12 +153,7 @@ def _merged(
         )
     if merged := [f"{old!r} → {new!r}" for old, new in classes.items() if old != new]:
         notes.append(note("merged_labels", labels=merged))
-
-    def spelt(label: str) -> str:
-        parts = parts_of(label) if multilabel else [label]
-        return label and SEPARATOR.join(sorted({classes[part] for part in parts}))
-
-    return labels.map({label: spelt(label) for label in labels.unique()})
+    return renamed(labels, classes, multilabel)
 
 
 def _filled_in(rows: pd.DataFrame, notes: list[Note]) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -1,7 +1,7 @@
 """Rows with one label, or with several in one cell, as arrays and back."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -27,6 +27,16 @@ def type_of(names: Iterable[str]) -> str:
 
 def parts_of(label: str) -> list[str]:
     return [part for part in map(str.strip, label.split(SEPARATOR)) if part] or [label]
+
+
+def renamed(labels: pd.Series, names: Mapping[str, str], multilabel: bool) -> pd.Series:
+    """The labels with each class under its new name, if it has one."""
+
+    def spelt(label: str) -> str:
+        parts = parts_of(label) if multilabel else [label]
+        return SEPARATOR.join(sorted({names.get(part, part) for part in parts}))
+
+    return labels.map({label: spelt(label) for label in labels.unique()})
 
 
 def looks_multilabel(labels: pd.Series) -> bool:

@@ -5,17 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from toolkit.analysis.estimate import Point, difference, level_of
 from toolkit.analysis.findings import Findings
 from toolkit.analysis.scores import score_labels
 from toolkit.data.cells import text_key
-from toolkit.data.labels import parts_of
+from toolkit.data.labels import parts_of, renamed
 from toolkit.report import numbers
-from toolkit.runtime.decisions import SEPARATOR
 from toolkit.words import english
 
 FEWEST_SHARED = 100
@@ -52,16 +49,6 @@ def _new_names(
     return {name: now for (name, now), count in gained.items() if 2 * count > rows[name]}
 
 
-def _renamed(
-    labels: pd.Series | pd.Index, names: dict[str, str], multilabel: bool
-) -> NDArray[np.object_]:
-    def spelt(label: str) -> str:
-        parts = parts_of(label) if multilabel else [label]
-        return SEPARATOR.join(sorted({names.get(part, part) for part in parts}))
-
-    return np.asarray(labels.map({label: spelt(label) for label in labels.unique()}), object)
-
-
 def compare_runs(runs: Sequence[Findings]) -> Comparison:
     """Each method at its largest size against the first run, by the last run's labels."""
     keys = [run.test["text"].map(text_key) for run in runs]
@@ -82,7 +69,7 @@ def compare_runs(runs: Sequence[Findings]) -> Comparison:
     names = [_new_names(own, truth, runs[-1].labels, multilabel) for own in theirs]
     if listed := sorted({f"{old!r} → {new!r}" for one in names for old, new in one.items()}):
         lines.append(f"Classes that the last run has renamed or merged: {english.listing(listed)}.")
-    if changed := int((_renamed(theirs[0], names[0], multilabel) != truth.to_numpy()).sum()):
+    if changed := int((renamed(theirs[0], names[0], multilabel) != truth.to_numpy()).sum()):
         lines.append(f"{changed:,} of their labels have changed, so all runs use the last run's.")
 
     table = []
@@ -99,7 +86,10 @@ def compare_runs(runs: Sequence[Findings]) -> Comparison:
             predictions = run.predictions(method, curve.points[-1].rows).items()
             scores = {
                 seed: score_labels(
-                    truth, _renamed(one[rows], names[number], multilabel), multilabel, metric
+                    truth,
+                    renamed(pd.Series(one[rows]), names[number], multilabel).to_numpy(),
+                    multilabel,
+                    metric,
                 ).clustered(clusters)
                 for seed, one in predictions
                 if seed in seeds

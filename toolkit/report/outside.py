@@ -7,13 +7,12 @@ import pandas as pd
 from toolkit.data.cells import text_key
 from toolkit.data.columns import NoColumn
 from toolkit.data.label_column import LabelOptions, as_classes, class_names
-from toolkit.data.labels import parts_of
+from toolkit.data.labels import each_label, parts_of, renamed
 from toolkit.data.reading import read_columns
 from toolkit.data.spreadsheet import revived
 from toolkit.data.table import Source
 from toolkit.errors import InputError
 from toolkit.report import numbers
-from toolkit.runtime.decisions import SEPARATOR
 from toolkit.sweep.folder import RunFolder
 from toolkit.words import english
 
@@ -32,13 +31,10 @@ def add_predictions(run: RunFolder, name: str, source: Source) -> list[str]:
         ) from error
     mode = LabelOptions("multiple" if record.multilabel else "single", placeholders="none")
     labels, _ = as_classes(rows["label"], mode, [])
-    parts = {label: parts_of(label) if record.multilabel else [label] for label in labels.unique()}
-    spelt = class_names([*record.classes, *(part for one in parts.values() for part in one)])
+    spelt = class_names([*record.classes, *each_label(labels.drop_duplicates(), record.multilabel)])
     known = {spelt[label]: label for label in record.classes}
     own = {old: known.get(new, new) for old, new in spelt.items()}
-    labels = labels.map(
-        {old: SEPARATOR.join(sorted({own[p] for p in one})) for old, one in parts.items()}
-    )
+    labels = renamed(labels, own, record.multilabel)
 
     # A file from `predict` has an apostrophe before a text that looks like a formula.
     keys, tested = (table["text"].map(revived).map(text_key) for table in (rows, test))
