@@ -5,6 +5,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from toolkit import progress
 from toolkit.analysis.automation import automation
 from toolkit.data.labels import Classes, class_counts
@@ -14,6 +16,7 @@ from toolkit.memory import free_memory
 from toolkit.methods.protocol import Fitted, Method, Unavailable
 from toolkit.options import Recipe
 from toolkit.runtime.classifier import GRAPH
+from toolkit.runtime.text import composed
 from toolkit.shipping.card import model_card
 from toolkit.shipping.record import CARD, RECORD, ClassifierRecord, read_record
 from toolkit.shipping.trials import Trial, calibrate, clusters_in, fold_trials, measure, outcomes
@@ -36,6 +39,7 @@ from toolkit.sweep.variants import build_method
 from toolkit.words import english, note
 
 MARKER = "training.json"
+_PROBED_TEXTS, _PROBED_CHARACTERS = 200, 200
 
 
 def train_into(
@@ -88,9 +92,13 @@ def train_into(
         tokenizer = None
         if method.spec.torch and method.spec.exports:
             from toolkit.shipping.graph import write_graph
+            from toolkit.shipping.quantizing import quantize_if_close
 
             arguments = method.spec.name, folder, metadata["temperature"], classes.multilabel
             tokenizer = write_graph(*arguments, folder / GRAPH)
+            # A graph that users can export keeps to ONNX's standard operators.
+            if tokenizer and "file" in tokenizer and "onnx" not in method.spec.exports:
+                quantize_if_close(folder, tokenizer, _probes(inputs), metadata["temperature"])
         files = [path for path in _files_in(folder) if path.name != CARD]
         record = ClassifierRecord(
             identity=method.identity,
@@ -109,6 +117,11 @@ def train_into(
             files={path.relative_to(folder).as_posix(): digest_files(path) for path in files},
         )
         _describe(folder, record)
+
+
+def _probes(inputs: Inputs) -> list[str]:
+    texts = pd.concat([inputs.split.validation, inputs.split.pool])["text"][:_PROBED_TEXTS]
+    return composed(text[:_PROBED_CHARACTERS] for text in texts)
 
 
 def _naming(recipe: Recipe, inputs: Inputs) -> dict[str, Any]:
