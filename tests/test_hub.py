@@ -5,6 +5,7 @@ import pytest
 
 import toolkit
 from toolkit import InputError
+from toolkit.encoders.folder import model_folder
 from toolkit.errors import HubBusy
 from toolkit.hub import download
 from toolkit.methods.baseline import KOBERT, STAND_IN
@@ -77,3 +78,13 @@ def test_a_gated_model_has_a_message_of_its_own(both, sweep):
     both.fault = lambda _, path: gate if "/resolve/" in path else None
     with pytest.raises(InputError, match=r"is gated.*hf auth login"):
         sweep(baseline=KOBERT)
+
+
+def test_a_busy_hub_does_not_hide_cached_weights_of_the_older_format(hub):
+    Path("model").mkdir()
+    for name in ("config.json", "pytorch_model.bin"):
+        Path("model", name).write_text("{}")
+    hub["me/older"] = Path("model").absolute()
+    folder = model_folder("me/older")
+    hub.fault = lambda *_: (503, {})
+    assert model_folder("me/older") == folder

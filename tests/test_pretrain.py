@@ -1,6 +1,8 @@
 import gzip
 import json
 import lzma
+import math
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from toolkit import InputError, pretrain
 from toolkit.encoders.sentences import SentenceEncoder
 from toolkit.training import checkpoint
 from toolkit.ulmfit.choice import BUNDLED
+from toolkit.ulmfit.corpus import Lines, open_corpus, prepare_corpus
 from toolkit.ulmfit.distillation import draw_spans
 from toolkit.ulmfit.language_model import LanguageModel
 from toolkit.ulmfit.perplexity import perplexity
@@ -152,3 +155,32 @@ def test_training_goes_on_from_a_model_under_a_new_tokenizer(corpus, tiny_lm):
     old, new = LanguageModel.load(tiny_lm), LanguageModel.load(Path("further"))
     rows = [model.table[model.tokenizer.pieces().index("일자")] for model in (old, new)]
     torch.testing.assert_close(*rows, atol=2e-3, rtol=0)
+
+
+def test_a_held_out_line_is_never_trained_on(corpus, tmp_path):
+    once, twice = Lines.of([corpus]), Lines.of([corpus, corpus])
+    assert once.held_out[-math.ceil(len(once.lengths) / 50) :].all()
+    prepare_corpus([corpus, corpus], twice, tmp_path, 800, 0)
+    tokenizer, training, held_out = open_corpus(tmp_path)
+    assert len(held_out) and set(tokenizer.decode(held_out)).isdisjoint(tokenizer.decode(training))
+
+    for name in ("tokens.int32", "index.safetensors", "tokenizer.model"):
+        whole = (tmp_path / name).read_bytes()
+        (tmp_path / name).write_bytes(whole[:1000])
+        prepare_corpus([corpus, corpus], twice, tmp_path, 800, 0)
+        assert (tmp_path / name).stat().st_size == len(whole)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("a.csv", "table"), ("a.jsonl.gz", "table"), ("a.tar.gz", "archive")]
+)
+def test_a_corpus_that_is_not_prose_is_refused(name, cause):
+    Path(name).write_text("1,a\n2,b\n")
+    with pytest.raises(InputError, match=cause):
+        pretrain([name], "lm")
+
+
+def test_a_damaged_model_does_not_pass_for_finished(corpus, tiny_lm):
+    Path(shutil.copytree(tiny_lm, "lm"), "model.safetensors").unlink()
+    with pytest.raises(InputError, match="delete the folder"):
+        pretrain([corpus], "lm", **SMALL | {"tokens": 100_000})

@@ -49,9 +49,11 @@ def download(
     kind: str = "model",
     revision: str | None = None,
     nested: bool = True,
+    enough: Sequence[str] = (),
 ) -> Path:
     """A folder with the repository's files that match these patterns. The last is the main one.
 
+    While the hub is busy, the cache will do if it has that file, or one of those that are `enough`.
     It raises InputError where the hub is out of reach or refuses for good, and else HubBusy.
     """
 
@@ -92,7 +94,7 @@ def download(
             return folder
 
         final, folder = _is_final(cause, answered), cached()
-        if folder and (final or any(folder.glob(files[-1]))):
+        if folder and (final or any(any(folder.glob(one)) for one in (files[-1], *enough))):
             return folder
         if final:
             raise _refusal(repository, cause) from cause

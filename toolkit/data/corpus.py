@@ -11,6 +11,10 @@ from xopen import xopen
 
 from toolkit.errors import InputError
 
+# Their syntax would be learnt as if it were prose.
+_NOT_PROSE = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods", ".parquet"}
+_ARCHIVES = {".zip", ".tar", ".tgz", ".7z"}
+
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
@@ -24,6 +28,19 @@ def reading(path: Path) -> Iterator[None]:
     except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {path} ({reason}). Name a whole, readable file.") from error
+
+
+def check_corpus(paths: Sequence[Path]) -> None:
+    for path in paths:
+        suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name its files, as in {path / '*.txt'}.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a pipe, and a corpus is read again. Save it as a file.")
+        if suffixes & _ARCHIVES:
+            raise InputError(f"{path} is an archive. Unpack it, and name its text files.")
+        if suffixes & _NOT_PROSE and ".txt" not in suffixes:
+            raise InputError(f"{path} is a table. Save its texts as a .txt file, one on each line.")
 
 
 def read_lines(paths: Sequence[Path]) -> Iterator[str]:

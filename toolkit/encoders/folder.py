@@ -13,10 +13,12 @@ def model_folder(name: str, *, nested: bool = False) -> Path:
     """The folder `name`, or the hub's model of that name, without any code."""
     if Path(name).is_dir():
         return Path(name)
+    if name.startswith((".", "/", "~")) or name.count("/") > 1:
+        raise InputError(f"There is no folder {name}.")
     from toolkit import hub  # slow to import
 
     for weights in _WEIGHTS:
-        folder = hub.download(name, [*_SMALL_FILES, weights], nested=nested)
+        folder = hub.download(name, [*_SMALL_FILES, weights], nested=nested, enough=_WEIGHTS)
         if any(folder.glob(weights)):
             return folder
     raise InputError(f"{name} has no PyTorch weights on the hub.")

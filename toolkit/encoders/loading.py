@@ -34,7 +34,7 @@ def load_network(kind: Any, folder: Path, **options: Any) -> Any:
         )
     # transformers fills whatever it did not find with random numbers, and only logs it.
     random = {*loaded["missing_keys"], *(key for key, *_ in loaded["mismatched_keys"])}
-    body = f"{network.base_model_prefix}."
+    body = "" if network.base_model is network else f"{network.base_model_prefix}."
     if lost := sorted(key for key in random if key.startswith(body) and "pooler" not in key):
         raise InputError(f"its weights do not hold {lost[0]}")
     return network

@@ -7,12 +7,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from toolkit import progress
-from toolkit.data.corpus import read_lines
-from toolkit.encoders.folder import model_folder, true_name
+from toolkit.encoders.folder import model_files, model_folder, true_name
 from toolkit.errors import InputError
 from toolkit.options import Pretraining
 from toolkit.storage import claim_folder, digest_files, read_json, write_bytes, write_json
@@ -22,7 +20,7 @@ from toolkit.training.runtime import Runtime, select_runtime
 from toolkit.training.schedule import Schedule
 from toolkit.training.tokens import Tokens
 from toolkit.training.world import SINGLE_PROCESS, World, distributed_world
-from toolkit.ulmfit.corpus import open_corpus, prepare_corpus
+from toolkit.ulmfit.corpus import Lines, open_corpus, prepare_corpus
 from toolkit.ulmfit.distillation import Spans, label_spans, spans_for
 from toolkit.ulmfit.encoder import Shape
 from toolkit.ulmfit.language_model import CONFIG, PIECES, LanguageModel
@@ -44,21 +42,23 @@ def pretrain_into(out: Path, paths: Sequence[Path], options: Pretraining) -> dic
         raise InputError("--tokenizer kept needs a model to keep it from. Name one with --lm.")
     with distributed_world(runtime) as world, ExitStack() as held:
         if world.is_main:
-            line_lengths = np.fromiter(map(len, read_lines(paths)), np.int64)
-            if len(line_lengths) < 2:
-                raise InputError("The corpus has fewer than two lines. Give it a paragraph a line.")
-            for name in options.teacher or ():  # before a wrong name is recorded
-                model_folder(name, nested=True)
+            lines, teachers = Lines.of(paths), options.teacher or []
+            for name in teachers:  # before a wrong one is recorded
+                open_teacher(name, runtime)(["a"])
             held.enter_context(claim_folder(out, SETTINGS, "corpus"))
             settings = {"corpus": digest_files(*paths), **options.model_dump(exclude={"device"})}
-            settings["teacher"] = ", ".join(map(true_name, options.teacher or ())) or None
+            settings["teacher"] = ", ".join(map(true_name, teachers)) or None
+            folders = (model_folder(name, nested=True) for name in teachers)
+            settings["teacher weights"] = [digest_files(*model_files(one)) for one in folders]
             _record_settings(
                 out, settings | {"processes": world.size, "lm": start and start.checksum}
             )
-            if not (out / CONFIG).exists():
+            if (out / CONFIG).exists():
+                _check_whole(out)
+            else:
                 if start and options.tokenizer == "kept":
                     write_bytes(work / PIECES, start.tokenizer.serialized)
-                prepare_corpus(paths, line_lengths, work, options.vocab, seed)
+                prepare_corpus(paths, lines, work, options.vocab, seed)
                 if options.teacher:
                     _ask_teachers(options.teacher, options, work, runtime)
 
@@ -83,6 +83,15 @@ def pretrain_into(out: Path, paths: Sequence[Path], options: Pretraining) -> dic
         return dict(world.gather(read_json(out / CONFIG) if world.is_main else None)[0])
 
 
+def _check_whole(out: Path) -> None:
+    try:
+        LanguageModel.load(out)
+    except InputError as error:
+        raise InputError(
+            f"The model in {out} is damaged. Copy it again, or delete the folder to train it anew."
+        ) from error
+
+
 def _ask_teachers(names: Sequence[str], options: Pretraining, work: Path, runtime: Runtime) -> None:
     tokenizer, training, _ = open_corpus(work)
     read_pieces(names, tokenizer, work, runtime)
@@ -95,6 +104,7 @@ def _record_settings(out: Path, settings: dict[str, Any]) -> None:
     # Until there is a tokenizer or a model there is nothing to mix up, so a retry may differ.
     if (out / WORK / PIECES).exists() or (out / CONFIG).exists():
         recorded = {"processes": 1, **Pretraining().model_dump(), **read_json(out / SETTINGS)}
+        recorded.setdefault("teacher weights", settings["teacher weights"])
         if changed := [name for name, value in settings.items() if recorded.get(name) != value]:
             raise InputError(
                 f"{out} was trained with a different {' and '.join(changed)} setting. "
