@@ -1,5 +1,6 @@
 """Sentence encoders, scikit-learn estimators, and predictions that were made elsewhere."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors.numpy import load_file, save_file
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import f1_score
 from sklearn.naive_bayes import MultinomialNB
@@ -16,6 +18,7 @@ import toolkit
 from toolkit import InputError
 from toolkit.encoders.sentences import SentenceEncoder
 from toolkit.methods import create_method, embeddings
+from toolkit.methods.description import described
 from toolkit.methods.protocol import Setup
 from toolkit.report.comparing import _new_names
 from toolkit.sweep.recipe import load_recipe
@@ -165,3 +168,48 @@ def test_outside_predictions_without_their_column_name_no_option_that_compare_la
 def test_a_deleted_label_is_not_taken_for_a_renamed_one():
     old, new = pd.Series(["b,u", "b,u", "b,x", "x"]), pd.Series(["b", "b", "b,y", "y"])
     assert _new_names(old, new, pd.Index(["b", "y"]), multilabel=True) == {"x": "y"}
+
+
+OWN_CODE = """
+from sklearn.base import BaseEstimator
+from sklearn.feature_extraction.text import TfidfVectorizer
+WIDTH, SKIPPED, CALLS, SEEN = 2, ["은"], 0, []
+
+def grams(text):
+    return [text[n : n + WIDTH].lower() for n in range(len(text)) if text[n] not in SKIPPED]
+
+class Mine(BaseEstimator):
+    def fit(self, texts, labels):
+        global CALLS
+        CALLS += 1
+        SEEN.extend(texts)
+        return TfidfVectorizer(analyzer=grams, min_df=1).fit(texts)
+"""
+
+
+@pytest.mark.parametrize(
+    "edit", [("= 2,", "= 3,"), ("은", "는"), (".lower()", ".upper()"), ("min_df=1", "min_df=2")]
+)
+def test_an_edit_of_an_estimators_code_is_noticed_and_its_use_is_not(edit):
+    def defined(code):
+        exec(code, names := {"__name__": "__main__"})
+        return names["Mine"]()
+
+    before = described(mine := defined(OWN_CODE))
+    mine.fit(["가나다"], [0])
+    assert before == described(mine) != described(defined(OWN_CODE.replace(*edit)))
+
+
+def test_the_report_says_that_an_estimator_gets_no_correction_for_uneven_classes(terms):
+    options = SMALL | {"methods": {"mine": bayes()}, "seeds": 1}
+    even = toolkit.run_recipe(data=terms, out="even", **options)
+    uneven = toolkit.run_recipe(data=terms[40:], out="uneven", **options | {"sizes": "all"})
+    assert "class_weight" in uneven.report.read_text("utf-8")
+    assert "class_weight" not in even.report.read_text("utf-8")
+
+
+def test_an_encoder_whose_weights_are_missing_is_refused(tiny_bert):
+    weights = Path(shutil.copytree(tiny_bert, "wrapped"), "model.safetensors")
+    save_file({f"module.{name}": one for name, one in load_file(weights).items()}, weights)
+    with pytest.raises(InputError, match="its weights do not hold"):
+        SentenceEncoder("wrapped")

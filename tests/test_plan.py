@@ -73,3 +73,36 @@ def test_a_table_keeps_its_words_whole_and_its_last_column_on_the_screen(width):
     print_table(console, Table(header, [row]))
     words = [word for word in console.file.getvalue().split() if "─" not in word]
     assert sorted(words) == sorted(" ".join(header + row).split())
+
+
+def test_the_plan_names_the_sizes_that_will_run(command):
+    out = command("plan --methods tfidf --sizes 5,5000,all --seeds 2")[1]
+    assert "Sizes: 5 (70 rows), 5000 (" in out and "Models to train: 4." in out
+    assert "another draws the same rows: all" in out
+
+
+@pytest.mark.parametrize(
+    ("variant", "cause"),
+    [("settings.c = 0", "own fails on this data"), ("", "tfidf and own are both")],
+)
+def test_the_plan_refuses_what_the_sweep_would_fail_on(command, variant, cause):
+    Path("own.toml").write_text(f'methods = ["tfidf"]\n[variants.own]\nmethod = "tfidf"\n{variant}')
+    code, _, error = command("plan own.toml --sizes 5")
+    assert code == 2 and cause in error
+
+
+def test_options_that_would_be_ignored_are_named(command):
+    Path("own.toml").write_text('[variants.own]\nmethod = "tfidf"\nepochs = 2')
+    error = command("plan own.toml --methods own --sizes 5 --baseline some/model")[2]
+    assert "--baseline is not used" in error and "own sets epochs" in error
+    code, _, error = command("plan --unlabeled a.txt --unlabeled b.txt")
+    assert code == 2 and "takes one file" in error
+
+
+def test_the_usual_holders_of_rows_and_sizes_are_taken(terms):
+    rows = terms[["text", "label"]].to_numpy()
+    for data in (rows, tuple(zip(*rows, strict=True))):
+        plan = toolkit.plan(data=data, methods={"tfidf"}, sizes=pd.Series([3, 6]), folds=1)
+        assert plan.methods["rows"][0] == [9, 18]
+    with pytest.raises(toolkit.InputError, match="as data="):
+        toolkit.plan(terms)

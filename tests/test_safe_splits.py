@@ -14,7 +14,10 @@ from toolkit.data.labelled import load_labelled
 from toolkit.data.sides import clusters_of
 from toolkit.data.split import make_splits
 from toolkit.data.times import as_times
+from toolkit.data.unlabeled import Unlabeled
 from toolkit.shipping import trials
+from toolkit.sweep.inputs import load_inputs
+from toolkit.sweep.recipe import load_recipe
 from toolkit.ulmfit import own_backbone
 
 
@@ -180,3 +183,28 @@ def test_a_model_from_a_run_counts_each_group_once(folds, monkeypatch):
     toolkit.train(out="model", from_run=run, method="tfidf")
     users = seen[0]["text"].map(rows.set_index("text")["user"])
     assert clusters_of(seen[0]).tolist() == users.factorize()[0].tolist()
+
+
+@pytest.mark.parametrize(("option", "place"), [("group_column", 0), ("time_column", 1)])
+def test_an_unlabelled_file_loses_the_groups_or_the_period_that_are_scored(option, place):
+    rows, column = tickets(0), ("who", "day")[place]
+    recipe = load_recipe("quick", data="rows", folds=1, **{option: column})
+    [fold] = load_inputs(recipe, {"data": rows, "unlabeled": tickets(1)}).folds
+    read = {int(text.split()[place]) for text in fold.unlabeled if text != "감사"}
+    assert read and read.isdisjoint(set.union(*values(fold.split, place)[1:]))
+
+
+def test_an_unlabelled_file_loses_near_copies_unless_a_stored_run_has_read_them(terms, monkeypatch):
+    options = {"data": terms, "methods": "tfidf", "sizes": "5", "folds": 1}
+    options["unlabeled"] = (terms["text"] + ".").tolist()
+
+    def leaked(run):
+        read = table(run, "split/unlabeled")["text"].str.removesuffix(".")
+        return table(run, "split/test")["text"].isin(read).sum()
+
+    assert leaked(toolkit.run_recipe(out="new", seeds=1, **options)) == 0
+    with monkeypatch.context() as older:
+        apart_from = Unlabeled.apart_from
+        older.setattr(Unlabeled, "apart_from", lambda *given: apart_from(*given[:2]))
+        toolkit.run_recipe(out="old", seeds=1, **options)
+    assert leaked(toolkit.run_recipe(out="old", seeds=2, **options)) > 0

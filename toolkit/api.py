@@ -360,12 +360,15 @@ def _open_project(
 
 def _resolve(recipe: str | Path, options: Mapping[str, Any]) -> tuple[Recipe, dict[str, Any]]:
     """The recipe under these options, and the tables among them as they are to be read."""
-    from toolkit.data.frames import as_source, as_sources
-    from toolkit.sweep.recipe import load_recipe
+    from toolkit.data.frames import as_sources
+    from toolkit.sweep.recipe import load_recipe, warn_of_unused
 
     tables, named = dict[str, Any](), dict(options)
     for name in (name for name in ("data", "test", "unlabeled") if options.get(name) is not None):
-        sources = as_sources(options[name]) if name == "data" else [as_source(options[name])]
+        sources = as_sources(options[name])
+        if sources[1:] and name != "data":
+            raise InputError(f"--{name} takes one file, and was given {len(sources)}. Join them.")
         names = [source if isinstance(source, str) else "DataFrame" for source in sources]
         tables[name], named[name] = (sources, names) if name == "data" else (sources[0], names[0])
-    return load_recipe(recipe, **named), tables
+    warn_of_unused(resolved := load_recipe(recipe, **named))
+    return resolved, tables

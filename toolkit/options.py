@@ -1,6 +1,7 @@
 """Every option that a recipe can hold, and those of `pretrain`."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from toolkit.data.sizes import Size, parse_sizes
 from toolkit.declaration import DATA, HARDWARE, MODELS, REPORT, SWEEP, TRAINING, option
 from toolkit.errors import InputError
-from toolkit.methods import ESTIMATOR, METHODS
+from toolkit.methods import ESTIMATOR, METHODS, spec_of
 from toolkit.system import from_system
 from toolkit.training.regularization import Balance, Regularization
 
@@ -18,7 +19,8 @@ _COLUMN = "A name, a dotted path or a position from 1. Repeat it {}. Default: de
 
 
 def listed(value: Any) -> list[str]:
-    items = value if isinstance(value, list | tuple | range) else str(value).split(",")
+    several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    items = value if several else str(value).split(",")
     return [str(item).strip() for item in items]
 
 
@@ -123,6 +125,13 @@ class Training(Options):
     def regularization(self) -> Regularization:
         names = set(asdict(Regularization()))
         return Regularization(**self.model_dump(include=names, exclude_none=True))
+
+
+def taken_by(method: str) -> set[str]:
+    """The options of `Training` that this method's own training takes."""
+    taken = set(spec_of(method).options)
+    guards = set(asdict(Regularization())) if "regularization" in taken else set()
+    return taken - {"regularization"} | guards
 
 
 class Variant(Training):

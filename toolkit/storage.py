@@ -45,9 +45,15 @@ def atomic(target: Path) -> Iterator[Path]:
             raise OSError(
                 f"There is no room to write {target}. Free disk space, and run it again."
             ) from error
+        if error.errno in (errno.EACCES, errno.EROFS) and error.filename == str(scratch):
+            raise OSError(
+                f"Cannot write {target}: {error.strerror}. Make its folder writable, or work on a "
+                "copy of it."
+            ) from error
         raise
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def remove_abandoned(folder: Path) -> None:
@@ -75,7 +81,7 @@ def write_json(target: Path, content: Any) -> None:
 
 def read_json(path: Path) -> Any:
     try:
-        return json.loads(path.read_bytes().decode(errors="replace"))
+        return json.loads(path.read_bytes().decode("utf-8-sig", errors="replace"))
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{path} is damaged ({error}). Restore it, or run the command with a new --out."
@@ -122,12 +128,12 @@ def digest_bytes(content: bytes) -> str:
     return digest([hashlib.sha256(content).hexdigest()])
 
 
-def keep_if_edited(path: Path, written: str | None) -> None:
-    """Move a file aside that is about to be replaced, if its digest is no longer that `written`."""
-    if written and path.exists() and digest_files(path) != written:
+def keep_if_edited(path: Path, *ours: str) -> None:
+    """Move a file aside that is about to be replaced, unless it has one of these digests."""
+    if path.exists() and digest_files(path) not in ours:
         names = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
         kept = path.rename(next(name for name in names if not name.exists()))
-        progress.warn(f"You have changed {path}, so your version is kept as {kept.name}.")
+        progress.warn(f"{path} may hold your own work, so it is kept as {kept.name}.")
 
 
 def files_under(folder: Path) -> list[Path]:

@@ -63,9 +63,7 @@ def best_on_validation(results: pd.DataFrame, metric: str) -> tuple[int, pd.Seri
     """The largest draw that all methods have finished, and their means on it, best first."""
     if results.empty:
         return None
-    shared = results.pivot(
-        index=["n_train", "seed"], columns="method", values=f"validation_{metric}"
-    ).dropna()
+    shared = results.pivot_table(f"validation_{metric}", ["n_train", "seed"], "method").dropna()
     if shared.empty:
         return None
     rows = int(shared.index.get_level_values("n_train").max())

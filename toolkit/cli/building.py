@@ -45,5 +45,7 @@ def _for_typer(parameter: Parameter, option: Option) -> Parameter:
         show_default=False,
         rich_help_panel="Arguments" if option.argument else option.group,
     )
-    kind = list[str] if option.metavar.endswith("...") else kind
+    # A second table must be seen to be refused, and would otherwise replace the first.
+    if option.metavar.endswith("...") or (option.path == "table" and not option.argument):
+        kind = list[str]
     return Parameter(parameter.name, Parameter.KEYWORD_ONLY, default=info, annotation=kind)

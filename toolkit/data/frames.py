@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from toolkit.errors import InputError
@@ -35,7 +36,7 @@ def as_source(given: Any) -> str | pd.DataFrame:
             return pd.DataFrame({"text": list(rows[0]), "label": list(rows[1])})
         if rows and all(isinstance(row, Mapping) for row in rows):
             return pd.DataFrame(rows)
-        if rows and all(isinstance(row, list | tuple) for row in rows):
+        if rows and all(isinstance(row, list | tuple | np.ndarray) for row in rows):
             return pd.DataFrame(rows, columns=["text", "label"])
         return pd.DataFrame({"text": rows}, dtype=object)
     except (TypeError, ValueError) as error:
@@ -65,5 +66,5 @@ def _names_a_file(text: Any) -> bool:
 
 
 def _is_column(part: Any, whole: Any) -> bool:
-    listed = isinstance(part, Iterable) and not isinstance(part, str | Mapping | tuple)
-    return isinstance(whole, tuple) and listed
+    listed = isinstance(part, Iterable) and not isinstance(part, str | Mapping)
+    return isinstance(whole, tuple) and listed and not (isinstance(part, tuple) and len(part) == 2)

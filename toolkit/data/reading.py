@@ -1,7 +1,7 @@
 """A table's texts and labels, in memory and within the limits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,13 +52,17 @@ def read_columns(
     *,
     optional_label: bool = False,
     classes: Collection[str] = (),
+    if_present: Mapping[str, str | None] | None = None,
 ) -> Columns:
+    """`if_present` names further columns by role, which are read if the header has them."""
     hints = [hint_for(name, (usual or {}).get(role)) for role, name in wanted.items()]
     numbers: list[int] = []
     types: set[type] = set()
     picked: dict[str, list[Any]] = defaultdict(list, {role: [] for role in [*wanted, *OURS]})
     with open_table(source, hints, unlabelled=optional_label) as opened:
         sample, table = opened.peek()
+        present = {role: n for role, n in (if_present or {}).items() if n and n in table.header}
+        wanted = {**wanted, **present}
         chosen = choose_columns(
             table, sample, wanted, usual, optional_label=optional_label, classes=classes
         )

@@ -28,7 +28,7 @@ def with_sides(
     rows = pd.concat([labelled.rows, labelled.blank] if len(labelled.blank) else [labelled.rows])
     rows = rows.assign(key=rows["text"].map(text_key), label=rows["label"].fillna(""))
     test = labelled.test
-    rows["copies"] = _copies(rows["key"], near)
+    rows["copies"] = near_copy_groups(rows["key"], near)
     if test is not None:
         test = test.assign(key=test["text"].map(text_key))
     rows["unit"] = _hashes(rows["group"]) if "group" in rows else rows["copies"]
@@ -43,7 +43,7 @@ def with_sides(
 
 def with_near_copy(test: pd.DataFrame, learnt: pd.DataFrame) -> int:
     """How many of the test rows have a near-copy among the others."""
-    copies = _copies(pd.concat([test["key"], learnt["key"]]), near=True)
+    copies = near_copy_groups(pd.concat([test["key"], learnt["key"]]), near=True)
     return int(np.isin(copies[: len(test)], copies[len(test) :]).sum())
 
 
@@ -56,10 +56,10 @@ def clusters_of(rows: pd.DataFrame) -> np.ndarray:
 
 @lru_cache(maxsize=1)  # a sweep writes its report again and again
 def _near_copy_numbers(texts: tuple[str, ...]) -> np.ndarray:
-    return np.asarray(pd.factorize(_copies(pd.Series(texts).map(text_key), near=True))[0])
+    return np.asarray(pd.factorize(near_copy_groups(pd.Series(texts).map(text_key), near=True))[0])
 
 
-def _copies(keys: pd.Series, near: bool) -> np.ndarray:
+def near_copy_groups(keys: pd.Series, near: bool) -> np.ndarray:
     """The least hash of the texts in each row's group."""
     numbers, distinct = keys.factorize()
     hashes = _hashes(pd.Series(distinct))

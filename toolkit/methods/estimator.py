@@ -10,17 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
 from toolkit.arrays import Scores
-from toolkit.errors import InputError
+from toolkit.errors import FailedToTrain, InputError
 from toolkit.methods import IN_MEMORY, Spec
+from toolkit.methods.description import described
 from toolkit.methods.identity import Identity
 from toolkit.methods.protocol import Examples, Fitted, Method, Setup
-from toolkit.storage import digest
 
 _CERTAIN, _LEAST = 10.0, 1e-9
 
@@ -41,6 +40,11 @@ class _Scorer:
         given = self.fitted.predict(list(texts))
         given = given.toarray() if sparse.issparse(given) else np.asarray(given)
         marks = given > 0 if self.multilabel else given[:, None] == np.arange(self.classes)
+        if not (self.multilabel or marks.any(1).all()):
+            raise FailedToTrain(
+                f"The estimator predicted {given[~marks.any(1)][0]}, which is no class. Its labels "
+                f"are the numbers 0 to {self.classes - 1}, for the classes in sorted order."
+            )
         logits = self._logits(list(texts))
         if logits is None:
             return np.where(marks, _CERTAIN, -_CERTAIN)
@@ -79,7 +83,7 @@ class Estimator(Method):
         parameters = {n: v for n, v in parameters.items() if n != "steps"} | {
             "~whole": self.estimator
         }
-        settings = {name: _described(value) for name, value in parameters.items()}
+        settings = {name: described(value) for name, value in parameters.items()}
         return super().identity.model_copy(update={"settings": settings})
 
     def fit(self, examples: Examples, seed: int) -> Fitted:
@@ -109,29 +113,6 @@ def _imported(path: str) -> Any:
         ) from error
     finally:
         sys.path.remove(here)
-
-
-def _described(value: Any) -> Any:
-    """Alike in every process, and different where the predictions could differ."""
-    if value is None or isinstance(value, bool | int | str):
-        return value
-    if isinstance(value, list | tuple | set | frozenset | dict):
-        items = value.items() if isinstance(value, dict) else value
-        parts = [str(_described(item)) for item in items]
-        text = ", ".join(parts if isinstance(value, list | tuple) else sorted(parts))
-        return text if len(text) <= 80 else digest(text)
-    if inspect.isfunction(value):
-        code = value.__code__
-        held = [cell.cell_contents for cell in value.__closure__ or ()]
-        constants = [one for one in code.co_consts if not inspect.iscode(one)]
-        state = [constants, [one for one in held if one is not value], value.__defaults__]
-        parts = [code.co_code.hex(), *code.co_names, _described(state)]
-        return f"{value.__qualname__} {digest(*parts)}"
-    if inspect.isclass(value):
-        return value.__qualname__
-    if hasattr(value, "get_params"):
-        return f"{type(value).__qualname__}({_described(value.get_params(deep=False))})"
-    return repr(value) if isinstance(value, float | np.number) else joblib.hash(value)
 
 
 create = Estimator

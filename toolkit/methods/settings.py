@@ -28,7 +28,8 @@ def configured(defaults: Settings, changes: Mapping[str, Any]) -> Settings:
 def _merged(values: dict[str, Any], changes: Mapping[str, Any], path: str) -> dict[str, Any]:
     for name, value in changes.items():
         if name not in values:
-            raise InputError(f"There is no {path}.{name}. Choose from {', '.join(values)}.")
+            fix = f"Choose from {', '.join(values)}" if values else "This method has no settings"
+            raise InputError(f"There is no {path}.{name}. {fix}.")
         if isinstance(value, int | float) and value < 0:
             raise InputError(f"{path}.{name} cannot be {value}. Give a number from 0.")
         nested = isinstance(value, Mapping) and isinstance(values[name], dict)

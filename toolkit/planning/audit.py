@@ -25,6 +25,7 @@ class Audit:
     conflicts: int  # texts with more than one label
     overlap: int  # rows left out, since their text is also scored
     lengths: dict[str, int]  # in characters
+    folds: int  # `rows` are those of the first
 
 
 def audit(inputs: Inputs) -> Audit:
@@ -41,6 +42,7 @@ def audit(inputs: Inputs) -> Audit:
         int((rows["label"].groupby(keys).nunique() > 1).sum()),
         sum(stored["count"] for stored in inputs.notes if stored["key"] in _OVERLAPS),
         {name: round(lengths.quantile(share)) for name, share in shares.items()},
+        len(inputs.folds),
     )
 
 

@@ -5,11 +5,12 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from toolkit.data.draws import Draws
 from toolkit.data.sizes import Size
+from toolkit.data.split import Split
 from toolkit.methods.protocol import Method
 from toolkit.runtime.classifier import Scorer
 from toolkit.sweep.cell import TRAINING_ROWS_SCORED, finite_scores, fit_rows
-from toolkit.sweep.inputs import Fold
 from toolkit.training.dry_run import dry_running
 
 _CHARACTERS_SCORED, _CHARACTERS_READ = 4000, 2000
@@ -20,11 +21,19 @@ def preparation_seconds(method: Method, folder: Path) -> float:
 
 
 def cell_seconds(
-    method: Method, fold: Fold, sizes: Sequence[Size], *, extends: bool
+    method: Method,
+    split: Split,
+    draws: Draws,
+    sizes: Sequence[Size],
+    *,
+    balanced: bool,
+    extends: bool,
 ) -> list[float]:
     """For each size. The method has been prepared. If it `extends` a cell, that has the network."""
-    split, drawn = fold.split, fold.draws(sizes[-1], 0)
-    classifier, whole, step = _dry_run(lambda: fit_rows(method, drawn, split.classes, 0))
+    drawn = draws(sizes[-1], 0)
+    classifier, whole, step = _dry_run(
+        lambda: fit_rows(method, drawn, split.classes, 0, balanced=balanced)
+    )
     classes, scored = len(split.classes), len(split.validation) + len(split.test)
     # Besides its steps a cell loads weights, which takes a fixed time, and works through its rows.
     rest = max(0, whole - step * method.steps(len(drawn), classes)) / 2
@@ -34,7 +43,7 @@ def cell_seconds(
         step * method.steps(rows, classes)
         + rest * (1 + rows / len(drawn))
         + text * (scored + min(rows, TRAINING_ROWS_SCORED))
-        for rows in map(fold.draws.rows, sizes)
+        for rows in map(draws.rows, sizes)
     ]
 
 

@@ -8,6 +8,8 @@ from typing import Any
 import pandas as pd
 
 from toolkit import progress
+from toolkit.data.sizes import Size
+from toolkit.errors import InputError
 from toolkit.memory import free_memory
 from toolkit.methods import spec_of
 from toolkit.methods.protocol import Method, Unavailable
@@ -15,10 +17,13 @@ from toolkit.options import Recipe
 from toolkit.planning.audit import Audit, audit, coverage
 from toolkit.planning.forecast import cell_seconds, preparation_seconds
 from toolkit.runtime.text import composed
+from toolkit.sweep.graph import FATAL
 from toolkit.sweep.inputs import Inputs
+from toolkit.sweep.resuming import check_names
+from toolkit.sweep.tasks import CHOOSER
 from toolkit.sweep.variants import build_method
 from toolkit.training.runtime import select_runtime
-from toolkit.words import Note, Words
+from toolkit.words import Words
 
 _TEXTS_TOKENISED = 2000
 
@@ -30,6 +35,11 @@ class Plan:
     notes: list[str]
     hardware: str
     lang: str = "en"
+    seeds: int = 1
+
+    @property
+    def cells(self) -> int:
+        return self.seeds * sum(map(len, self.methods.get("sizes", ())))
 
     @property
     def seconds(self) -> float:
@@ -38,32 +48,61 @@ class Plan:
 
 
 def make_plan(recipe: Recipe, inputs: Inputs) -> Plan:
-    runtime, fold = select_runtime(recipe.device), inputs.folds[0]
-    sizes = inputs.distinct(recipe.sizes)
-    notes: list[Note] = list(inputs.notes)
-    rows, prepared = [], dict[str | None, Path]()
+    sizes = inputs.sizes_by_method(recipe)
+    notes, rows = inputs.notes_for(recipe, sizes), []
+    models = dict[str, str]()
     with TemporaryDirectory() as scratch:
-        for number, name in enumerate(recipe.methods):
+        prepared = dict[str | None, Path]()
+
+        def prepare(method: Method) -> float:
+            # Never the cache: what a dry run leaves there would pass for a trained model.
+            folder = prepared.setdefault(method.preparation, Path(scratch, str(len(prepared))))
+            return len(inputs.folds) * preparation_seconds(method, folder)
+
+        for name in recipe.methods:
             try:
                 method = build_method(recipe, name, inputs)
             except Unavailable as reason:
                 notes.append(reason.note)
                 continue
-            # Never the cache: what a dry run leaves there would pass for a trained model.
-            folder = prepared.setdefault(method.preparation, Path(scratch, str(number)))
+            check_names(models := models | {name: method.model})
             progress.say(f"Timing a few steps of {method.model}")
-            shared = len(inputs.folds) * preparation_seconds(method, folder)
-            cells = recipe.seeds_run * sum(
-                cell_seconds(method, fold, sizes, extends=spec_of(name).extends in recipe.methods)
-            )
-            counts = [fold.draws.rows(size) for size in sizes]
-            row = {"method": name, "model": method.model, "seconds": shared + cells}
-            row["rule_of_thumb"] = method.spec.rule_of_thumb
+            seconds = prepare(method)
+            if recipe.draws_of(name) == "active":
+                seconds += prepare(build_method(recipe, CHOOSER, inputs))
+            seconds += _sweep_seconds(method, name, recipe, inputs, sizes[name])
+            draws = inputs.folds[0].drawing(recipe.draws_of(name))
+            counts = [draws.rows(size) for size in sizes[name]]
+            row: dict[str, Any] = {"method": name, "model": method.model, "seconds": seconds}
+            row |= {
+                "rule_of_thumb": method.spec.rule_of_thumb,
+                "sizes": sizes[name],
+                "rows": counts,
+            }
             rows.append(row | _describe(method, inputs, counts))
             notes += method.notes
             free_memory()
     lines = list(dict.fromkeys(map(Words(recipe.lang).note, notes)))
-    return Plan(audit(inputs), pd.DataFrame(rows), lines, runtime.description, recipe.lang)
+    hardware = select_runtime(recipe.device).description
+    return Plan(audit(inputs), pd.DataFrame(rows), lines, hardware, recipe.lang, recipe.seeds_run)
+
+
+def _sweep_seconds(
+    method: Method, name: str, recipe: Recipe, inputs: Inputs, sizes: list[Size]
+) -> float:
+    draws = inputs.folds[0].drawing(recipe.draws_of(name))
+    balanced = draws.is_balanced(sizes[-1], recipe.variant(name).balance)
+    extends = spec_of(name).extends in recipe.methods
+    try:
+        cells = cell_seconds(method, inputs.split, draws, sizes, balanced=balanced, extends=extends)
+    except FATAL:
+        raise
+    except (
+        Exception
+    ) as error:  # as in a sweep, the user's estimator or settings can fail in any way
+        reason = f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(".")
+        raise InputError(f"{name} fails on this data ({reason}). Check its settings.") from error
+    return recipe.seeds_run * sum(cells)
 
 
 def _describe(method: Method, inputs: Inputs, counts: list[int]) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def print_plan(plan: Plan) -> None:
     classes = [f"{label} ({count:,})" for label, count in data.classes.items()]
     shown = classes if len(classes) <= 8 else [*classes[:4], "…", *classes[-3:]]
     lines = [
-        say("plan.rows", **data.rows),
+        say("plan.rows" if data.folds == 1 else "plan.rows_of_fold", **data.rows, folds=data.folds),
         say("plan.classes", count=len(classes), gini=data.gini, labels=shown),
         *(
             say(f"plan.{name}", count=getattr(data, name))
@@ -60,6 +60,13 @@ def print_plan(plan: Plan) -> None:
     ]
     for line in lines:
         console.print(plain(line, 2000), soft_wrap=True)
+    draws = (
+        [say("plan.draw", size=size, rows=count) for size, count in zip(*pair, strict=True)]
+        for pair in plan.methods.reindex(columns=["sizes", "rows"]).to_numpy()
+    )
+    for line in dict.fromkeys(say("plan.sizes", sizes=", ".join(one)) for one in draws):
+        console.print(line, soft_wrap=True)
+    console.print(say("plan.cells", cells=plan.cells, seeds=plan.seeds), soft_wrap=True)
     for columns in _TABLES:
         known = plan.methods.reindex(columns=["model", *columns])
         known = known.dropna(how="all", subset=list(columns)).astype(object)

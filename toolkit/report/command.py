@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.analysis.findings import Findings
-from toolkit.options import Recipe
+from toolkit.options import Recipe, taken_by
 
 _NOT_REPEATED = ("name", "origin", "variants", "scheduler", "jobs", "lang")
 
 
 def command_for(found: Findings) -> str:
-    """With every cell in the folder, which may have grown over several commands."""
+    """With every cell in the folder. Methods that had other options get a line of their own."""
     recipe, results = found.record.recipe.model_dump(), found.cell_results
     recipe |= {"metric": found.metric, "plateau": 100 * found.threshold, "target": found.target}
     if not results.empty:
@@ -22,7 +22,23 @@ def command_for(found: Findings) -> str:
         recipe["seeds"] = max(recipe["seeds"], int(results["seed"].max()) + 1)
     if baseline := found.record.methods.get("baseline"):
         recipe["baseline"] = baseline.source
+    lines, commands = [], list[dict[str, Any]]([recipe | {"methods": []}])
+    for name in recipe["methods"]:
+        own, stored = {}, found.record.methods.get(name)
+        if stored and name not in recipe["variants"]:
+            if name != stored.method:
+                lines.append(f"# {name} is a variant from an earlier recipe.")
+                continue
+            own = stored.options.model_dump(include={"balance", *taken_by(name)})
+            own |= {"baseline": stored.source} if name == "baseline" else {}
+        fitting = [one for one in commands if own.items() <= one.items()]
+        if not fitting:
+            commands.append(recipe | own | {"methods": []})
+        (fitting or commands[-1:])[0]["methods"].append(name)
+    return "\n".join([*(_command(one) for one in commands if one["methods"]), *lines])
 
+
+def _command(recipe: Mapping[str, Any]) -> str:
     # Only variants need the recipe's own file.
     parts = [
         "toolkit",

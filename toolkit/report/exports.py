@@ -39,10 +39,11 @@ def write_reports(found: Findings, words: Words, formats: Iterable[str]) -> list
 def _replace(path: Path, content: bytes) -> None:
     """People write into a report, and a sweep that grows must not undo that."""
     receipt = path.with_name(f".{path.name}.digest")
-    keep_if_edited(path, receipt.read_text("ascii") if receipt.exists() else None)
-    receipt.unlink(missing_ok=True)
+    earlier = receipt.read_text("ascii", "replace").split() if receipt.exists() else []
+    keep_if_edited(path, *earlier, new := digest_bytes(content))
+    # Both versions count as ours, in case the command is stopped between the two writes.
+    write_text(receipt, " ".join([*earlier[-1:], new]))
     write_bytes(path, content)
-    write_text(receipt, digest_bytes(content))
 
 
 def _content(name: str, document: Document, found: Findings, words: Words) -> bytes:

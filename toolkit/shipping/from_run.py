@@ -9,7 +9,7 @@ from toolkit.data.draws import Draws
 from toolkit.data.labelled import Labelled
 from toolkit.data.labels import Classes, type_of
 from toolkit.data.split import Split
-from toolkit.data.unlabeled import unlabeled_texts
+from toolkit.data.unlabeled import Unlabeled
 from toolkit.declaration import checked
 from toolkit.errors import InputError
 from toolkit.options import Recipe
@@ -17,8 +17,9 @@ from toolkit.runtime.text import composed
 from toolkit.sweep.folder import ROW, RunFolder
 from toolkit.sweep.inputs import Fold, Inputs
 from toolkit.sweep.record import RunRecord
+from toolkit.sweep.stored_split import OF_THE_DRAWS
 
-_OF_SWEEPS = ("sizes_skipped", "few_rows", "test_full")
+_OF_SWEEPS = (*OF_THE_DRAWS, "few_rows", "test_full")
 
 
 def recipe_of(run: RunFolder, method: str | None, changes: dict[str, Any]) -> Recipe:
@@ -53,7 +54,12 @@ def inputs_of(run: RunFolder, method: str) -> Inputs:
     def part(name: str, fold: int, *columns: str) -> pd.DataFrame:
         rows = run.table(f"split/{name}", *columns, *["fold"] * (count > 1))
         rows = run.with_groups(rows, name).astype(object)
-        return rows[rows.pop("fold") == str(fold)] if count > 1 else rows
+        own = rows[rows.pop("fold") == str(fold)] if count > 1 else rows
+        # The record counts the test rows of all folds, and the other rows of the first.
+        counted = len(rows if name == "test" else own)
+        if name in record.rows and (own.empty or (fold == 0 and counted != record.rows[name])):
+            raise run.damaged(f"split/{name}")
+        return own
 
     for number in range(count):
         pool, validation, test = (part(name, number, *ROW) for name in record.rows)
@@ -62,7 +68,7 @@ def inputs_of(run: RunFolder, method: str) -> Inputs:
         if (run.folder / "split" / "unlabeled.csv").exists():
             texts = [*(texts or ()), *part("unlabeled", number, "text")["text"]]
         elif source != "pool":  # none, or a file that an older run has not kept
-            [texts] = unlabeled_texts(source, [split], record.recipe.text_column, [])
+            [texts], _ = Unlabeled.read(source, record.recipe.text_column).apart_from([split])
         folds.append(
             Fold(split, Draws(pool, record.multilabel, proportional, record.equal_priors), texts)
         )

@@ -75,5 +75,8 @@ def read_record(folder: Path) -> ClassifierRecord:
         record = upgraded(stored)
     for name, checksum in record.files.items():
         if not (folder / name).is_file() or digest_files(folder / name) != checksum:
-            raise InputError(f"{folder / name} is missing or damaged. Copy the model again.")
+            raise InputError(
+                f"{folder / name} is missing or damaged. Copy the model again, or delete its "
+                "folder and train it again."
+            )
     return record

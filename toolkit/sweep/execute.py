@@ -43,7 +43,10 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
                 own = [cell for cell in run.finished_cells() if inputs.fold_of(cell.seed) is fold]
                 run.forget_damaged(own, fold.split.test)
         finished, begun = run.finished_cells(), bool(records)
-        sizes = inputs.distinct(recipe.sizes, {cell.size for cell in finished})
+        begun_sizes = {
+            (cell.size, records[cell.method].options.draws or recipe.draws) for cell in finished
+        }
+        sizes = inputs.sizes_by_method(recipe, begun_sizes)
         cells = _in_order(recipe, sizes)
         growing = {cell.method for cell in cells if cell not in finished}
         methods, missing = _set_up(recipe, inputs, run, records, growing)
@@ -59,16 +62,13 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
                 methods[CHOOSER] = build_method(recipe, CHOOSER, inputs, device=device)
             workers_need[CHOOSER] = resuming.record_of(methods[CHOOSER], recipe.variant(CHOOSER))
 
-        notes = list(inputs.notes)
-        if repeats := [str(size) for size in recipe.sizes if size not in sizes]:
-            notes.append(note("sizes_skipped", sizes=repeats))
         places = [one.hardware for one in sorted(methods.values(), key=lambda one: one.spec.torch)]
         record = RunRecord(
             **_described(inputs),
             recipe=recipe,
             stored_split=begun and run.record.stored_split,
             methods=records,
-            notes=notes,
+            notes=inputs.notes_for(recipe, sizes),
             missing=missing,
             planned=[cell.name for cell in cells],
             hardware="a Dask cluster"
@@ -77,11 +77,13 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
         )
         with open_executor(recipe, methods, cells) if waiting else Executor() as executor:
             _announce(record, inputs, run, len(waiting))
-            if waiting or not resuming.is_current(run, record):
-                if not begun:
-                    run.forget_attempt()
+            if not begun:
+                run.forget_attempt()
+            if waiting or not resuming.is_recorded(run, record):
                 run.save_record(record)
-                _save_split(inputs, run, recipe.unlabeled)
+            _save_split(inputs, run, recipe.unlabeled)
+            run.save_table("results", run.results)
+            if waiting or not resuming.has_current_reports(run):
                 job = Job(recipe, inputs, workers_need, executor.shares_disk)
                 outcomes = run_cells(executor, job, waiting, methods, run)
                 _collect(outcomes, waiting, records, inputs, run, report)
@@ -93,7 +95,7 @@ def sweep(recipe: Recipe, inputs: Inputs, run: RunFolder, report: Callable[[], o
         )
 
 
-def _in_order(recipe: Recipe, sizes: Sequence[Size]) -> list[Cell]:
+def _in_order(recipe: Recipe, sizes: Mapping[str, Sequence[Size]]) -> list[Cell]:
     """Seed by seed and cheap methods first, so that whole curves exist early.
 
     A cell that extends another method's classifier comes right after that cell.
@@ -105,7 +107,7 @@ def _in_order(recipe: Recipe, sizes: Sequence[Size]) -> list[Cell]:
         Cell(name, size, seed)
         for seed in range(recipe.seeds_run)
         for names in curves.values()
-        for size in sizes
+        for size in sizes[names[0]]
         for name in names
     ]
 
@@ -143,7 +145,7 @@ def _set_up(
             records[name] = record
         else:
             missing.append(note("outdated", model=old.model))
-    resuming.check_names(records)
+    resuming.check_names({name: record.model for name, record in records.items()})
     return methods, missing
 
 
@@ -222,7 +224,6 @@ def _collect(
 ) -> None:
     left, started = list(waiting), time.monotonic()
     busy = 0.0  # the seconds that this call's cells took, together
-    run.save_table("results", run.results)
     report()
     reported, stale = time.monotonic(), False
     try:

@@ -16,8 +16,9 @@ from toolkit.data.sizes import Size
 from toolkit.errors import InputError
 from toolkit.methods import cheapest_first
 from toolkit.options import Recipe
-from toolkit.storage import check_format, read_json, validating, write_json, write_text
+from toolkit.storage import check_format, read_json, validating, write_bytes, write_json
 from toolkit.sweep.record import FORMAT, RunRecord, upgraded
+from toolkit.system import from_system
 
 RECORD = "run.json"
 COLUMNS = ["method", "model", "size", "seed", "n_train", "accuracy", "macro_f1", "seconds"]
@@ -84,10 +85,13 @@ class RunFolder:
         return set(self._finished())
 
     def _finished(self) -> dict[Cell, dict[str, Any]]:
+        """Without cells of methods that the record lacks, which come from another run."""
+        methods = self.record.methods if (self.folder / RECORD).exists() else {}
         return {
             cell: row
             for name, row in self._records("cells", COLUMNS)
             if (cell := Cell(row["method"], row["size"], row["seed"])).name == name
+            and cell.method in methods
             and (self.folder / "predictions" / f"{name}.csv").exists()
         }
 
@@ -135,7 +139,7 @@ class RunFolder:
 
     def forget_damaged(self, cells: Iterable[Cell], test: pd.DataFrame) -> None:
         """So that they run again, if their predictions are no longer those for the `test` rows."""
-        stored = _parsed(io.BytesIO(_as_csv(test).encode()), ROW)
+        stored = _as_stored(test)
         for cell in cells:
             try:
                 saved = self.beside(stored, [f"predictions/{cell.name}"], "prediction", "margin")
@@ -149,27 +153,33 @@ class RunFolder:
             shutil.rmtree(self.folder / name, ignore_errors=True)
 
     def damaged(self, name: str) -> InputError:
-        return InputError(
-            f"{self.folder / name}.csv is missing or damaged. Run the recipe again to repair it."
-        )
+        fix = "Run the recipe again to repair it"
+        if name.startswith("outside/"):
+            fix = "Add those predictions again with `toolkit compare --add`, or delete them"
+        return InputError(f"{self.folder / name}.csv is missing or damaged. {fix}.")
 
     def save_record(self, record: RunRecord) -> None:
         write_json(self.folder / RECORD, record.model_dump())
 
     def draw(self, name: str, pool: pd.DataFrame) -> list[int] | None:
-        """The ids of its rows, unless it is yet to be made or is damaged."""
+        """The ids of its rows, unless it is yet to be made, or they no longer name those rows."""
         stored = dict(self._records("ids", ["rows"], name))
         ids = stored.get(name, {}).get("rows")
-        return (
-            ids if isinstance(ids, list) and ids and pd.Index(ids).isin(pool.index).all() else None
-        )
+        if isinstance(ids, list) and ids and pd.Index(ids).isin(pool.index).all():
+            with suppress(InputError):  # the ids shift when a row with no label is moved
+                self.beside(_as_stored(pool.loc[ids]), [f"draws/{name}"])
+                return ids
+        return None
 
     def save_draw(self, name: str, rows: pd.DataFrame) -> None:
         self.save_table(f"draws/{name}", rows[ROW])
         write_json(self.folder / "ids" / f"{name}.json", {"rows": rows.index.tolist()})
 
     def save_table(self, name: str, table: pd.DataFrame) -> None:
-        write_text(self.folder / f"{name}.csv", _as_csv(table))
+        """A file that holds it already keeps its date, which tells whether a report is current."""
+        path, content = self.folder / f"{name}.csv", from_system(_as_csv(table)).encode()
+        if not path.exists() or path.read_bytes() != content:
+            write_bytes(path, content)
 
     def save_cell(self, cell: Cell, model: str, outcome: Outcome, test: pd.DataFrame) -> None:
         """The cell counts as finished once its last file is there."""
@@ -192,6 +202,10 @@ class RunFolder:
 def _as_csv(table: pd.DataFrame) -> str:
     # RFC 4180's line ends, under which a lone carriage return in a text gets quoted too.
     return str(table.to_csv(index=False, lineterminator="\r\n"))
+
+
+def _as_stored(rows: pd.DataFrame) -> pd.DataFrame:
+    return _parsed(io.BytesIO(_as_csv(rows[ROW]).encode()), ROW)
 
 
 def _parsed(file: IO[bytes], columns: Sequence[str]) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """A recipe's data, read, split and fingerprinted before anything is trained or written."""
 
 import glob
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -15,14 +15,14 @@ from toolkit.data.label_column import LabelOptions
 from toolkit.data.labelled import Labelled, load_labelled
 from toolkit.data.sizes import Size
 from toolkit.data.split import Split, make_splits
-from toolkit.data.unlabeled import unlabeled_texts
+from toolkit.data.unlabeled import Unlabeled
 from toolkit.errors import InputError
 from toolkit.options import Recipe
 from toolkit.storage import digest
 from toolkit.sweep.folder import RECORD, RunFolder
 from toolkit.sweep.record import RunRecord
 from toolkit.sweep.stored_split import digest_rows, hashes_of, stored_splits
-from toolkit.words import Note
+from toolkit.words import Note, note
 
 FEWEST_SIZES = 3  # for a trend, and an estimate beyond it
 
@@ -37,7 +37,8 @@ class Fold:
 
     def drawing(self, kind: str) -> Draws:
         """An active draw has as many rows as a proportional one."""
-        return replace(self.draws, proportional=kind != "balanced")
+        same = self.draws.proportional == (proportional := kind != "balanced")
+        return self.draws if same else replace(self.draws, proportional=proportional)
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Inputs:
     def with_enough_sizes(self, recipe: Recipe, run: RunFolder | None = None) -> Recipe:
         """A small pool is used up by the usual sizes, so smaller ones are added to make a curve."""
         sizes, classes = list(recipe.sizes), len(self.split.classes)
-        while len(self.distinct(sizes)) < min(FEWEST_SIZES, len(recipe.sizes)):
+        while len(self.distinct(sizes, recipe.draws)) < min(FEWEST_SIZES, len(recipe.sizes)):
             if (smaller := self.folds[0].draws.rows(sizes[0]) // (2 * classes)) < 2:
                 break
             sizes.insert(0, smaller)
@@ -76,8 +77,30 @@ class Inputs:
     def fold_of(self, seed: int) -> Fold:
         return self.folds[self.fold_number(seed)]
 
-    def distinct(self, sizes: Iterable[Size], begun: Iterable[Size] = ()) -> list[Size]:
-        return distinct_sizes([fold.draws for fold in self.folds], sizes, begun)
+    def distinct(self, sizes: Iterable[Size], kind: str, begun: Iterable[Size] = ()) -> list[Size]:
+        return distinct_sizes([fold.drawing(kind) for fold in self.folds], sizes, begun)
+
+    def sizes_by_method(
+        self, recipe: Recipe, begun: Collection[tuple[Size, str]] = ()
+    ) -> dict[str, list[Size]]:
+        """`begun` has the sizes that a run has cells for, each with its kind of draw."""
+        by_kind = {
+            kind: self.distinct(recipe.sizes, kind, [size for size, own in begun if own == kind])
+            for kind in set(map(recipe.draws_of, recipe.methods))
+        }
+        return {name: by_kind[recipe.draws_of(name)] for name in recipe.methods}
+
+    def notes_for(self, recipe: Recipe, sizes: Mapping[str, list[Size]]) -> list[Note]:
+        """Those on the data, and on what the sweep will draw from it."""
+        notes, fold = list(self.notes), self.folds[0]
+        if repeats := [str(s) for s in recipe.sizes if not any(s in one for one in sizes.values())]:
+            notes.append(note("sizes_skipped", sizes=repeats))
+        for name in (name for name in sizes if recipe.variant(name).estimator):
+            draws, size = fold.drawing(recipe.draws_of(name)), sizes[name][-1]
+            uneven = not draws.multilabel and draws.quotas(size).nunique() > 1
+            if uneven and draws.is_balanced(size, recipe.variant(name).balance):
+                notes.append(note("own_priors", name=name))
+        return notes
 
     def joined(self, part: str) -> pd.DataFrame:
         """That part of every fold, in turn."""
@@ -130,8 +153,15 @@ def split_inputs(
     if run and earlier and recipe.folds in (None, earlier.recipe.folds or 1):
         splits = stored_splits(run, labelled) if earlier.stored_split else None
     splits = splits or make_splits(labelled, recipe.folds, with_test=with_test)
-    notes, column = list(splits[0].notes), labelled.text_column
-    texts = unlabeled_texts(frames.get("unlabeled", recipe.unlabeled), splits, column, notes)
+    source, columns = frames.get("unlabeled", recipe.unlabeled), recipe.model_dump()
+    unlabeled = Unlabeled.read(
+        source,
+        labelled.text_column,
+        {role: columns[f"{role}_column"] for role in ("group", "time")},
+    )
+    texts, notes = unlabeled.apart_from(splits, labelled.rows)
+    if earlier and digest(texts) != earlier.hashes["unlabeled"]:
+        texts, notes = unlabeled.apart_from(splits)  # as the run may have begun
     folds = [
         Fold(split, Draws(split.pool, labelled.multilabel, recipe.draws != "balanced"), own)
         for split, own in zip(splits, texts, strict=True)
@@ -144,7 +174,7 @@ def split_inputs(
         "draws": recipe.draws,
         "unlabeled": digest(texts),
     }
-    return Inputs(labelled, folds, hashes, notes)
+    return Inputs(labelled, folds, hashes, [*splits[0].notes, *notes])
 
 
 def default_folder(recipe: Recipe, labelled: Labelled) -> Path:

@@ -7,12 +7,13 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from toolkit import progress
 from toolkit.data.corpus import reading
 from toolkit.data.files import HUB_PREFIX
 from toolkit.declaration import checked, options_of
 from toolkit.errors import InputError
-from toolkit.methods import IN_MEMORY, cheapest_first, check_method
-from toolkit.options import Recipe, listed
+from toolkit.methods import ESTIMATOR, IN_MEMORY, cheapest_first, check_method
+from toolkit.options import Recipe, Training, listed, taken_by
 from toolkit.system import expanded
 
 _DEEPEST = 32
@@ -21,6 +22,8 @@ _NO_PATHS = [("unlabeled", "pool"), ("unlabeled", "none")]
 
 def load_recipe(recipe: str | Path, **overrides: Any) -> Recipe:
     """A shipped recipe by name, or a TOML file. An override of None leaves the recipe's value."""
+    if not isinstance(recipe, str | Path):
+        raise InputError("The first argument names a recipe. Give your rows as data=.")
     shipped = {path.stem: path for path in Path(str(files("toolkit.recipes"))).glob("*.toml")}
     path = shipped.get(str(recipe), expanded(recipe))
     if path.suffix != ".toml":
@@ -30,6 +33,8 @@ def load_recipe(recipe: str | Path, **overrides: Any) -> Recipe:
     _anchor_paths(settings, path.parent)
 
     usual = Recipe.model_fields["methods"].default
+    if "encoder" in settings:
+        settings.setdefault("methods", [*usual, "embeddings"])
     if isinstance(variants := settings.get("variants"), dict):
         settings["methods"] = [*listed(settings.get("methods", usual)), *variants]
         for variant in variants.values():
@@ -44,14 +49,30 @@ def load_recipe(recipe: str | Path, **overrides: Any) -> Recipe:
         settings |= {"variants": variants | settings.get("variants", {})} if objects else {}
         settings |= {"estimators": objects}
     found = checked(Recipe, {"name": path.stem, **settings, "origin": str(recipe)}, overrides, path)
-    for variant in found.variants.values():
+    for name, variant in found.variants.items():
         if not variant.estimator:
             check_method(variant.method)
+        elif variant.method != ESTIMATOR.name:
+            raise InputError(f"The variant {name} has a method and an estimator. Remove one.")
     chosen = [check_method(name, list(found.variants)) for name in found.methods or [""]]
     ordered = cheapest_first(
         {name: found.variant(name).method for name in [*found.variants, *chosen]}
     )
     return found.model_copy(update={"methods": [name for name in ordered if name in chosen]})
+
+
+def warn_of_unused(recipe: Recipe) -> None:
+    """Of the models that no method loads, and the options that a variant's method lacks."""
+    variants = {name: recipe.variant(name) for name in recipe.methods}
+    taken = {option for one in variants.values() for option in taken_by(one.method)}
+    taken |= {"lm"} if "active" in map(recipe.draws_of, variants) else set()
+    for option in ("lm", "baseline", "encoder", "vectors"):
+        if getattr(recipe, option) and option not in taken:
+            progress.warn(f"--{option} is not used, as none of the methods takes it.")
+    for name in (name for name in variants if name in recipe.variants):
+        own, method = recipe.variants[name].model_fields_set, variants[name].method
+        for option in sorted(own & set(Training.model_fields) - taken_by(method) - {"balance"}):
+            progress.warn(f"The variant {name} sets {option}, which {method} does not take.")
 
 
 def _named_methods(given: Any) -> tuple[list[str], dict[str, Any]]:

@@ -62,6 +62,8 @@ def continued(
         raise _refusal(run, f"{old.model} as {name}, not {method.model}")
     if old.options.draws != options.draws:
         raise _refusal(run, f"other draws for {name}")
+    if _weighs_classes_otherwise(run, name, old.options, options):
+        raise _refusal(run, f"another --balance for {name}")
     difference = difference_from(old, method)
     if difference is None:
         return record_of(method, options).model_copy(update={"notes": old.notes})
@@ -75,12 +77,20 @@ def continued(
     return None
 
 
-def check_names(records: Mapping[str, MethodRecord]) -> None:
+def _weighs_classes_otherwise(run: RunFolder, name: str, old: Variant, new: Variant) -> bool:
+    """Any --balance turns off the equal priors of uneven draws, whatever the method."""
+    if (old.balance is None) == (new.balance is None) or run.record.equal_priors != "always":
+        return False
+    whole_pool = any((cell.method, cell.size) == (name, "all") for cell in run.finished_cells())
+    return whole_pool or run.record.draws_of(name) != "balanced"
+
+
+def check_names(models: Mapping[str, str]) -> None:
     """Tables and charts know a curve by its model alone."""
     first: dict[str, str] = {}
-    for name, record in records.items():
-        if (other := first.setdefault(record.model, name)) != name:
-            raise InputError(f"{other} and {name} are both {record.model}. Leave one out.")
+    for name, model in models.items():
+        if (other := first.setdefault(model, name)) != name:
+            raise InputError(f"{other} and {name} are both {model}. Leave one out.")
 
 
 def stamp_of(options: Variant) -> str:
@@ -97,14 +107,17 @@ def _own_files(options: Variant) -> list[Path]:
     return sorted(file for path in paths for file in (path, *path.glob("*.*")) if file.is_file())
 
 
-def is_current(run: RunFolder, record: RunRecord) -> bool:
-    """Whether run.json says this already, and the files made from the cells are up to date."""
-    made = [run.report, run.folder / "results.csv"]
-    sources = [run.folder / name for name in (RECORD, "cells", "predictions", "split/test.csv")]
+def is_recorded(run: RunFolder, record: RunRecord) -> bool:
     stored, new = (one.model_dump(exclude={"versions", "hardware"}) for one in (run.record, record))
-    if stored != new or not all(path.exists() for path in [*made, *sources]):
-        return False
-    return min(p.stat().st_mtime_ns for p in made) >= max(p.stat().st_mtime_ns for p in sources)
+    return stored == new
+
+
+def has_current_reports(run: RunFolder) -> bool:
+    def times(*patterns: str) -> list[int]:
+        return [path.stat().st_mtime_ns for one in patterns for path in run.folder.glob(one)]
+
+    changed = max(times(RECORD, "results.csv", "cells", "predictions", "split/*.csv"))
+    return run.report.exists() and min(times("report.*", "summary.pdf")) >= changed
 
 
 def _refusal(run: RunFolder, difference: str) -> InputError:

@@ -11,6 +11,8 @@ from toolkit.errors import InputError
 from toolkit.storage import digest
 from toolkit.sweep.folder import ROW, RunFolder
 
+OF_THE_DRAWS = ("sizes_skipped", "own_priors")  # notes that hold for one recipe only
+
 
 def digest_rows(*frames: pd.DataFrame) -> str:
     return digest(*(rows[column].tolist() for rows in frames for column in ROW))
@@ -24,7 +26,7 @@ def hashes_of(splits: list[Split]) -> dict[str, str]:
 def stored_splits(run: RunFolder, labelled: Labelled) -> list[Split] | None:
     """None if its files are damaged, or are not for these rows."""
     record, folds = run.record, run.record.recipe.folds or 1
-    notes = [stored for stored in record.notes if stored["key"] != "sizes_skipped"]
+    notes = [stored for stored in record.notes if stored["key"] not in OF_THE_DRAWS]
 
     def part(name: str, fold: int) -> pd.DataFrame:
         if name == "test" and labelled.test is not None:
