@@ -81,7 +81,7 @@ def test_bad_input_gets_one_line_and_exit_code_2(command, hub, monkeypatch, line
 def test_a_first_run_with_the_bundled_model_in_an_ascii_locale():
     small = ["--seeds", "1", "--unlabeled", "none", "--epochs", "12"]
     done = subprocess.run(
-        [sys.executable, "-m", "toolkit", "recipe", "quick", "--sizes", "10,20", *small],
+        [sys.executable, "-m", "toolkit", "recipe", "quick", "--sizes", "5,10", *small],
         env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"},
         capture_output=True,
         text=True,

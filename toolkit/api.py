@@ -85,6 +85,7 @@ def run_recipe(recipe: RecipeName = "ulmfit", *, out: RunFolder = None, **option
     from toolkit.run import Run
     from toolkit.sweep.execute import sweep
     from toolkit.sweep.inputs import default_folder, read_data, split_inputs
+    from toolkit.sweep.recipe import warn_of_unused
 
     resolved, frames = _resolve(recipe, options)
     labelled = read_data(resolved, frames)
@@ -92,6 +93,7 @@ def run_recipe(recipe: RecipeName = "ulmfit", *, out: RunFolder = None, **option
     inputs = split_inputs(resolved, frames, labelled, run)
     if _has_usual_sizes(recipe, options):
         resolved = inputs.with_enough_sizes(resolved, run)
+    warn_of_unused(resolved)
     sweep(inputs.folded(resolved), inputs, run, report=run.refresh_reports)
     return run
 
@@ -108,11 +110,13 @@ def plan(
     """Check the data, and estimate a sweep's time. Nothing is written."""
     from toolkit.planning.plan import make_plan
     from toolkit.sweep.inputs import load_inputs
+    from toolkit.sweep.recipe import warn_of_unused
 
     resolved, frames = _resolve(recipe, options)
     inputs = load_inputs(resolved, frames)
     if _has_usual_sizes(recipe, options):
         resolved = inputs.with_enough_sizes(resolved)
+    warn_of_unused(resolved)
     return make_plan(inputs.folded(resolved), inputs)
 
 
@@ -216,6 +220,7 @@ def train(
     from toolkit.shipping.train import train_into
     from toolkit.shipping.trials import folded_if_few
     from toolkit.sweep.inputs import load_inputs
+    from toolkit.sweep.recipe import warn_of_unused
 
     given = {**options, "sizes": [size or "all"], "lang": lang}
     if from_run is None:
@@ -229,6 +234,7 @@ def train(
         resolved = resolved.model_copy(update={"folds": None} | untested)
         inputs = load_inputs(resolved, frames, with_test=resolved.test is not None)
         tested, measured = folded_if_few(resolved, frames, inputs), None
+        warn_of_unused(resolved)
     else:
         if others := [n for n, value in options.items() if value is not None and n != "device"]:
             flag = others[0].replace("_", "-")
@@ -361,7 +367,7 @@ def _open_project(
 def _resolve(recipe: str | Path, options: Mapping[str, Any]) -> tuple[Recipe, dict[str, Any]]:
     """The recipe under these options, and the tables among them as they are to be read."""
     from toolkit.data.frames import as_sources
-    from toolkit.sweep.recipe import load_recipe, warn_of_unused
+    from toolkit.sweep.recipe import load_recipe
 
     tables, named = dict[str, Any](), dict(options)
     for name in (name for name in ("data", "test", "unlabeled") if options.get(name) is not None):
@@ -370,5 +376,4 @@ def _resolve(recipe: str | Path, options: Mapping[str, Any]) -> tuple[Recipe, di
             raise InputError(f"--{name} takes one file, and was given {len(sources)}. Join them.")
         names = [source if isinstance(source, str) else "DataFrame" for source in sources]
         tables[name], named[name] = (sources, names) if name == "data" else (sources[0], names[0])
-    warn_of_unused(resolved := load_recipe(recipe, **named))
-    return resolved, tables
+    return load_recipe(recipe, **named), tables

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from xopen import xopen
@@ -12,7 +13,8 @@ from xopen import xopen
 from toolkit.errors import InputError
 
 # Their syntax would be learnt as if it were prose.
-_NOT_PROSE = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods", ".parquet"}
+_NOT_PROSE = {".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods", ".parquet"}
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _ARCHIVES = {".zip", ".tar", ".tgz", ".7z"}
 
 
@@ -39,8 +41,14 @@ def check_corpus(paths: Sequence[Path]) -> None:
             raise InputError(f"{path} is a pipe, and a corpus is read again. Save it as a file.")
         if suffixes & _ARCHIVES:
             raise InputError(f"{path} is an archive. Unpack it, and name its text files.")
-        if suffixes & _NOT_PROSE and ".txt" not in suffixes:
+        if ".txt" not in suffixes and (suffixes & _NOT_PROSE or _has_columns(path, suffixes)):
             raise InputError(f"{path} is a table. Save its texts as a .txt file, one on each line.")
+
+
+def _has_columns(path: Path, suffixes: set[str]) -> bool:
+    marks = [mark for suffix, mark in _SEPARATORS.items() if suffix in suffixes]
+    start = list(islice(read_lines([path]), 20)) if marks else []
+    return bool(start) and all(marks[0] in line for line in start)
 
 
 def read_lines(paths: Sequence[Path]) -> Iterator[str]:

@@ -42,10 +42,10 @@ def pretrain_into(out: Path, paths: Sequence[Path], options: Pretraining) -> dic
         raise InputError("--tokenizer kept needs a model to keep it from. Name one with --lm.")
     with distributed_world(runtime) as world, ExitStack() as held:
         if world.is_main:
+            held.enter_context(claim_folder(out, SETTINGS, "corpus"))
             lines, teachers = Lines.of(paths), options.teacher or []
             for name in teachers:  # before a wrong one is recorded
                 open_teacher(name, runtime)(["a"])
-            held.enter_context(claim_folder(out, SETTINGS, "corpus"))
             settings = {"corpus": digest_files(*paths), **options.model_dump(exclude={"device"})}
             settings["teacher"] = ", ".join(map(true_name, teachers)) or None
             folders = (model_folder(name, nested=True) for name in teachers)
