@@ -11,6 +11,7 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 import typer
+from huggingface_hub.constants import HF_HOME
 from tasks import read
 from timing import timed
 
@@ -23,6 +24,14 @@ LABELLING = [
     "suggest --data texts.csv --data labels.csv --lm lm --out round2.xlsx",
     "audit --data texts.csv --data labels.csv --lm lm --out audit.xlsx",
 ]
+FORMS = [
+    *(
+        f"recipe quick --methods tfidf --sizes 20 --seeds 1 --data rows.{form} --out {form}"
+        for form in ("csv", "xlsx", "jsonl", "parquet")
+    ),
+    "compare csv xlsx",
+]
+EMBEDDINGS = "recipe quick --methods embeddings --data rows.csv --out run"
 # Stage 2 has a budget, so a tenth of it shows as well that its cost stops growing.
 RECIPE = """
 methods = ["tfidf"]
@@ -60,6 +69,14 @@ def corpus(data: Path, megabytes: int) -> None:
         file.writelines([part] * (megabytes // 100))
 
 
+def in_every_form(data: Path, rows: int) -> None:
+    headlines(data, rows)
+    table = pd.read_csv("rows.csv", dtype=str)
+    table.to_excel("rows.xlsx", index=False)
+    table.to_parquet("rows.parquet")
+    table.to_json("rows.jsonl", orient="records", lines=True, force_ascii=False)
+
+
 CASES = {
     "usual": (lambda data: headlines(data, 45_000), ["--help", SWEEP, SWEEP]),
     "450,000 rows": (lambda data: headlines(data, 450_000), [SWEEP]),
@@ -67,6 +84,9 @@ CASES = {
     "200 classes": (lambda data: headlines(data, 45_000, classes=200), [SWEEP]),
     "labelling 20,000": (lambda data: partly_labelled(data, 20_000), LABELLING),
     "labelling 200,000": (lambda data: partly_labelled(data, 200_000), LABELLING),
+    "forms 20,000": (lambda data: in_every_form(data, 20_000), FORMS),
+    "forms 200,000": (lambda data: in_every_form(data, 200_000), FORMS),
+    "embeddings": (lambda data: headlines(data, 2000), [EMBEDDINGS]),
     "1 GB corpus": (lambda data: corpus(data, 1000), ["pretrain corpus.txt --out lm --tokens 1"]),
 }
 
@@ -82,6 +102,7 @@ def main(data: Path, cases: Annotated[list[str] | None, typer.Argument()] = None
         prepare, lines = CASES[case]
         with TemporaryDirectory() as scratch:
             os.chdir(scratch)
+            os.environ["HF_HOME"] = HF_HOME  # the hub's cache stays where it is
             os.environ["XDG_CACHE_HOME"] = str(Path(scratch, "cache"))
             prepare(data)
             print(f"{case}: {'; '.join(map(measured, lines))}", flush=True)

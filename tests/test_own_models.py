@@ -171,24 +171,44 @@ def test_a_deleted_label_is_not_taken_for_a_renamed_one():
 
 
 OWN_CODE = """
+from functools import lru_cache
 from sklearn.base import BaseEstimator
 from sklearn.feature_extraction.text import TfidfVectorizer
 WIDTH, SKIPPED, CALLS, SEEN = 2, ["은"], 0, []
 
+def count():
+    global CALLS
+    CALLS += 1
+
+@lru_cache
+def folded(text, longest=99):
+    return text[:longest].lower()
+
 def grams(text):
-    return [text[n : n + WIDTH].lower() for n in range(len(text)) if text[n] not in SKIPPED]
+    out = [str(CALLS)[:0]]
+    out.extend(folded(text[n : n + WIDTH]) for n in range(len(text)) if text[n] not in SKIPPED)
+    return out
 
 class Mine(BaseEstimator):
+    LEAST = 1
+
     def fit(self, texts, labels):
-        global CALLS
-        CALLS += 1
+        count()
         SEEN.extend(texts)
-        return TfidfVectorizer(analyzer=grams, min_df=1).fit(texts)
+        return TfidfVectorizer(analyzer=grams, min_df=self.LEAST).fit(texts)
 """
 
 
 @pytest.mark.parametrize(
-    "edit", [("= 2,", "= 3,"), ("은", "는"), (".lower()", ".upper()"), ("min_df=1", "min_df=2")]
+    "edit",
+    [
+        ("= 2,", "= 3,"),
+        ("은", "는"),
+        (".lower()", ".upper()"),
+        ("99", "9"),
+        ("LEAST = 1", "LEAST = 2"),
+        ("min_df", "max_df"),
+    ],
 )
 def test_an_edit_of_an_estimators_code_is_noticed_and_its_use_is_not(edit):
     def defined(code):

@@ -104,5 +104,7 @@ def test_the_usual_holders_of_rows_and_sizes_are_taken(terms):
     for data in (rows, tuple(zip(*rows, strict=True))):
         plan = toolkit.plan(data=data, methods={"tfidf"}, sizes=pd.Series([3, 6]), folds=1)
         assert plan.methods["rows"][0] == [9, 18]
+    texts = ["see shop.com", *terms["text"] + " 목록"]
+    assert toolkit.plan(data=rows, methods="tfidf", unlabeled=texts).cells
     with pytest.raises(toolkit.InputError, match="as data="):
         toolkit.plan(terms)

@@ -159,7 +159,9 @@ def test_training_goes_on_from_a_model_under_a_new_tokenizer(corpus, tiny_lm):
 
 def test_a_held_out_line_is_never_trained_on(corpus, tmp_path):
     once, twice = Lines.of([corpus]), Lines.of([corpus, corpus])
-    assert once.held_out[-math.ceil(len(once.lengths) / 50) :].all()
+    assert once.held_out[-math.ceil(len(once.lengths) / 51) :].all()
+    Path("marked.txt").write_text("".join(f"line {n}\n</doc>\n" for n in range(499)))
+    assert Lines.of([Path("marked.txt")]).held_out[::2].sum() == 9
     prepare_corpus([corpus, corpus], twice, tmp_path, 800, 0)
     tokenizer, training, held_out = open_corpus(tmp_path)
     assert len(held_out) and set(tokenizer.decode(held_out)).isdisjoint(tokenizer.decode(training))

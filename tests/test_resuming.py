@@ -9,7 +9,7 @@ from run_folders import predictions, table
 
 import toolkit
 from toolkit import InputError
-from toolkit.report.command import command_for
+from toolkit.report.command import commands_for
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def test_the_command_in_the_report_has_each_methods_own_options():
     shutil.copytree(Path(__file__).with_name("stored"), ".", dirs_exist_ok=True)
     options = {"data": "rows.csv", "methods": "tfidf", "sizes": "4,8", "seeds": 1, "folds": 1}
     run = toolkit.run_recipe(out="run-3", **options)
-    [ulmfit] = [line for line in command_for(run.read().findings).splitlines() if "--lm" in line]
+    [ulmfit] = [line for line in commands_for(run.read().findings) if "--lm" in line]
     assert "--epochs 20" in ulmfit and "--methods ulmfit" in ulmfit
 
 

@@ -187,7 +187,7 @@ def test_a_model_from_a_run_counts_each_group_once(folds, monkeypatch):
 
 @pytest.mark.parametrize(("option", "place"), [("group_column", 0), ("time_column", 1)])
 def test_an_unlabelled_file_loses_the_groups_or_the_period_that_are_scored(option, place):
-    rows, column = tickets(0), ("who", "day")[place]
+    rows, column = tickets(0), ("Who", "DAY")[place]
     recipe = load_recipe("quick", data="rows", folds=1, **{option: column})
     [fold] = load_inputs(recipe, {"data": rows, "unlabeled": tickets(1)}).folds
     read = {int(text.split()[place]) for text in fold.unlabeled if text != "감사"}

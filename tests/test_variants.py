@@ -11,7 +11,7 @@ import toolkit
 from toolkit import InputError
 from toolkit.analysis.theory import pac_bayes_gap
 from toolkit.methods import load_scorer
-from toolkit.report.command import command_for
+from toolkit.report.command import commands_for
 from toolkit.sweep.recipe import load_recipe
 
 
@@ -61,7 +61,7 @@ def test_a_recipe_holds_several_encoders_and_its_command_repeats_it(sweep, tiny_
     run = sweep(recipe="two.toml", data=None, sizes="2", epochs=40)
     assert run.results["model"].tolist() == ["TF-IDF + SVM, weak", "tiny-bert", "second"]
     assert "absent is missing" in run.read().warnings()[0]
-    line = command_for(run.read().findings)
+    [line] = commands_for(run.read().findings)
     assert command(shlex.join([*shlex.split(line)[1:], "--out", "again"]))[0] == 0
     assert predictions(toolkit.Run("again")) == predictions(run)
 

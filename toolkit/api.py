@@ -366,14 +366,13 @@ def _open_project(
 
 def _resolve(recipe: str | Path, options: Mapping[str, Any]) -> tuple[Recipe, dict[str, Any]]:
     """The recipe under these options, and the tables among them as they are to be read."""
-    from toolkit.data.frames import as_sources
+    from toolkit.data.frames import as_one_source, as_sources
     from toolkit.sweep.recipe import load_recipe
 
     tables, named = dict[str, Any](), dict(options)
     for name in (name for name in ("data", "test", "unlabeled") if options.get(name) is not None):
-        sources = as_sources(options[name])
-        if sources[1:] and name != "data":
-            raise InputError(f"--{name} takes one file, and was given {len(sources)}. Join them.")
+        given = options[name]
+        sources = as_sources(given) if name == "data" else [as_one_source(given, name)]
         names = [source if isinstance(source, str) else "DataFrame" for source in sources]
         tables[name], named[name] = (sources, names) if name == "data" else (sources[0], names[0])
     return load_recipe(recipe, **named), tables

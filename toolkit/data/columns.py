@@ -125,6 +125,16 @@ def _columns_of(table: Table, sample: Sequence[Row]) -> list[Column]:
     return [column for one in top for column in (opened(one) if table.typed else [one])]
 
 
+def present_in(table: Table, sample: Sequence[Row], names: Mapping[str, str]) -> dict[str, str]:
+    """Those of another file's columns that this one has too. A position there says nothing here."""
+    columns = _columns_of(table, sample)
+    return {
+        role: name
+        for role, name in names.items()
+        if _find(table, columns, sample, role, hint_for(None, name), strict=False)
+    }
+
+
 def _find(
     table: Table,
     columns: list[Column],

@@ -53,6 +53,16 @@ def as_sources(given: Any) -> list[str | pd.DataFrame]:
     return list(map(as_source, given if listed and not texts else [given]))
 
 
+def as_one_source(given: Any, option: str) -> str | pd.DataFrame:
+    """A list holds texts, unless it is clear that it holds files."""
+    if isinstance(given, list | tuple) and given and all(map(_is_source, given)):
+        if len(given) == 1:
+            return as_source(given[0])
+        if (any if len(given) <= _FEW else all)(map(_names_a_file, given)):
+            raise InputError(f"--{option} takes one file, and was given {len(given)}. Join them.")
+    return as_source(given)
+
+
 def _is_source(given: Any) -> bool:
     return isinstance(given, str | Path | pd.DataFrame) or hasattr(given, "features")
 

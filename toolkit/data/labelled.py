@@ -1,6 +1,6 @@
 """Labelled rows fit for an experiment, with a note for everything that was changed or left out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -40,6 +40,7 @@ class Labelled:
     blank: pd.DataFrame = field(
         default_factory=lambda: pd.DataFrame(columns=["text"])
     )  # no label yet
+    split_columns: Mapping[str, str] = field(default_factory=dict)  # of any group and time
 
 
 def load_labelled(
@@ -117,6 +118,7 @@ def load_labelled(
         [file.optional_label for file in files],
         [file.names["text"] for file in files],
         blank,
+        {role: names[role][0] for role in ("group", "time") if role in names},
     )
 
 

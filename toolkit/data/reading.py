@@ -10,7 +10,16 @@ import pandas as pd
 
 from toolkit.data import limits
 from toolkit.data.cells import Row, as_text, hint_for, is_number, text_key
-from toolkit.data.columns import BEFORE, DOUBT, GUESS, SELECTION, Column, Wanted, choose_columns
+from toolkit.data.columns import (
+    BEFORE,
+    DOUBT,
+    GUESS,
+    SELECTION,
+    Column,
+    Wanted,
+    choose_columns,
+    present_in,
+)
 from toolkit.data.label_cells import Label, flagged, is_flag, label_in
 from toolkit.data.spreadsheet import revived
 from toolkit.data.table import Source, Table, open_table
@@ -52,7 +61,7 @@ def read_columns(
     *,
     optional_label: bool = False,
     classes: Collection[str] = (),
-    if_present: Mapping[str, str | None] | None = None,
+    if_present: Mapping[str, str] | None = None,
 ) -> Columns:
     """`if_present` names further columns by role, which are read if the header has them."""
     hints = [hint_for(name, (usual or {}).get(role)) for role, name in wanted.items()]
@@ -61,8 +70,7 @@ def read_columns(
     picked: dict[str, list[Any]] = defaultdict(list, {role: [] for role in [*wanted, *OURS]})
     with open_table(source, hints, unlabelled=optional_label) as opened:
         sample, table = opened.peek()
-        present = {role: n for role, n in (if_present or {}).items() if n and n in table.header}
-        wanted = {**wanted, **present}
+        wanted = {**wanted, **present_in(table, sample, if_present or {})}
         chosen = choose_columns(
             table, sample, wanted, usual, optional_label=optional_label, classes=classes
         )

@@ -17,6 +17,8 @@ from toolkit.errors import InputError
 from toolkit.runtime.text import composed
 from toolkit.words import Note, note
 
+_TEXTS_AT_ONCE = 50_000  # which bounds the memory of the search for near-copies
+
 
 @dataclass(frozen=True)
 class Unlabeled:
@@ -24,7 +26,7 @@ class Unlabeled:
 
     @classmethod
     def read(
-        cls, source: Source, text_column: Names, others: Mapping[str, str | None] | None = None
+        cls, source: Source, text_column: Names, others: Mapping[str, str] | None = None
     ) -> Self:
         """`others` names the columns of the group and the time, which a file need not have."""
         if isinstance(source, str) and source in ("pool", "none"):
@@ -63,13 +65,19 @@ class Unlabeled:
 
 def _related(
     file: Columns, scored: Sequence[pd.DataFrame], first: Split, labelled: pd.DataFrame
-) -> list[np.ndarray]:
+) -> np.ndarray:
     """For each split, the file's rows that share a group, a period or nearly a text with it."""
-    rows, parts = file.rows, [file.rows, *scored]
-    near = not any(stored["key"] == "near_copies_leak" for stored in first.notes)
-    copies = near_copy_groups(pd.concat(part["text"] for part in parts).map(text_key), near)
-    own, *theirs = np.split(copies, np.cumsum([len(part) for part in parts])[:-1])
-    related = [np.isin(own, one) for one in theirs]
+    rows, near = file.rows, all(stored["key"] != "near_copies_leak" for stored in first.notes)
+    related, keys = (
+        np.zeros((len(scored), len(rows)), bool),
+        [p["text"].map(text_key) for p in scored],
+    )
+    for start in range(0, len(rows), _TEXTS_AT_ONCE):
+        block = slice(start, start + _TEXTS_AT_ONCE)
+        parts = [rows["text"].iloc[block].map(text_key), *keys]
+        copies = near_copy_groups(pd.concat(parts), near)
+        own, *theirs = np.split(copies, np.cumsum(list(map(len, parts)))[:-1])
+        related[:, block] = [np.isin(own, one) for one in theirs]
     if "group" in rows:
         groups = rows["group"].map(text_key)
         for marked, part in zip(related, scored, strict=True):
@@ -83,6 +91,11 @@ def _related(
                 f"The times in {file.source} are not of the same kind as those in --data. "
                 "Write them alike in both files."
             ) from None
+        if (times >= start).sum() == len(rows):
+            raise InputError(
+                f"All the texts in {file.source} are from the period that is held out, or later. "
+                "Give earlier ones, or remove its time column to read them all the same."
+            )
     return related
 
 

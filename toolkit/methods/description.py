@@ -7,6 +7,7 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterator
+from itertools import pairwise
 from types import CodeType
 from typing import Any
 
@@ -16,7 +17,7 @@ import numpy as np
 from toolkit.storage import digest
 
 _INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-_GROWING = {"append", "extend", "add", "update"}
+_GROWING = ("append", "extend", "add", "update")
 
 
 def described(value: Any) -> Any:
@@ -33,51 +34,66 @@ def described(value: Any) -> Any:
         code = value.__code__
         state = [_constants(code), [one for one in held if one is not value], value.__defaults__]
         parts = [code.co_code.hex(), *code.co_names, described(state)]
-        return f"{value.__qualname__} {digest(*parts, *_relied_on(value, {value}))}"
+        return f"{value.__qualname__} {digest(*parts, *_own_code(value))}"
     if inspect.isclass(value):
-        code_parts = list(_own_code(value, set()))
+        code_parts = _own_code(value)
         return f"{value.__qualname__} {digest(*code_parts)}" if code_parts else value.__qualname__
     if hasattr(value, "get_params"):
         return f"{described(type(value))}({described(value.get_params(deep=False))})"
     return repr(value) if isinstance(value, float | np.number) else joblib.hash(value)
 
 
-def _own_code(value: Any, seen: set[Any]) -> Iterator[Any]:
-    """That of a function or class which the user has written, and of all that it relies on."""
-    if value in seen or not _is_own(value):
-        return
-    seen.add(value)
+def _own_code(start: Any) -> list[Any]:
+    """The code and constants that a function or class relies on, as far as the user wrote them."""
+    found, constants = [start] * _is_own(start), []
+    for value in found:  # it grows as more is reached
+        for name, member in _members(value):
+            inner = inspect.unwrap(member) if callable(member) else member
+            if inspect.isfunction(inner) or inspect.isclass(inner):
+                found += [inner] * (inner not in found and _is_own(inner))
+            elif _is_constant(member):
+                constants.append((name, member))
+    codes = [
+        code for one in filter(inspect.isfunction, found) for code in _with_inner(one.__code__)
+    ]
+    changing = {name for code in codes for name in _changed_in(code)}
+    return [
+        *(_instructions(code) for code in codes if code is not getattr(start, "__code__", None)),
+        *(described(value) for name, value in constants if name not in changing),
+    ]
+
+
+def _members(value: Any) -> list[tuple[str, Any]]:
     if inspect.isclass(value):
-        methods = (inspect.unwrap(member) for _, member in sorted(vars(value).items()))
-        for part in [*filter(inspect.isfunction, methods), *value.__bases__]:
-            yield from _own_code(part, seen)
-    else:
-        yield _instructions(value.__code__)
-        yield from _relied_on(value, seen)
+        own = [pair for pair in sorted(vars(value).items()) if not _is_bookkeeping(*pair)]
+        return [*own, *(("", base) for base in value.__bases__)]
+    steps = (step for code in _with_inner(value.__code__) for step in dis.get_instructions(code))
+    names = sorted({step.argval for step in steps if step.opname == "LOAD_GLOBAL"})
+    defaults = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
+    return [
+        *((name, value.__globals__[name]) for name in names if name in value.__globals__),
+        *(("", one) for one in defaults if not isinstance(one, list | set)),
+    ]
 
 
-def _relied_on(function: Any, seen: set[Any]) -> Iterator[Any]:
-    """Its inner code, and the constants, functions and classes that it takes from its module."""
-    if not _is_own(function):
-        return
-    codes = list(_with_inner(function.__code__))
-    yield from map(_instructions, codes[1:])
-    steps = [step for code in codes for step in dis.get_instructions(code)]
-    read, written = (
-        {step.argval for step in steps if step.opname == name}
-        for name in ("LOAD_GLOBAL", "STORE_GLOBAL")
-    )
-    # A counter, a log or a cache changes as the estimator runs, and is none of its settings.
-    collects = any(_GROWING.intersection(code.co_names) for code in codes)
-    for name in sorted((read - written) & function.__globals__.keys()):
-        value = function.__globals__[name]
-        words = isinstance(value, list | set) and all(isinstance(one, str) for one in value)
-        if inspect.isfunction(value) or inspect.isclass(value):
-            yield from _own_code(value, seen)
-        elif isinstance(value, re.Pattern):
-            yield described([value.pattern, value.flags])
-        elif isinstance(value, int | float | str | tuple | frozenset) or (words and not collects):
-            yield described(value)
+def _is_bookkeeping(name: str, member: Any) -> bool:
+    """Python and pickle add attributes to a class, such as its line number."""
+    return name.startswith("__") and not inspect.isfunction(member)
+
+
+def _is_constant(value: Any) -> bool:
+    if isinstance(value, list | set):  # of words or pairs, as a list of numbers may be a counter
+        return all(isinstance(one, str | tuple) and _is_constant(one) for one in value)
+    if isinstance(value, tuple | frozenset):
+        return all(map(_is_constant, value))
+    return isinstance(value, int | float | str | re.Pattern)
+
+
+def _changed_in(code: CodeType) -> Iterator[str]:
+    """A counter or a log changes as the estimator runs, and is none of its settings."""
+    for step, following in pairwise(dis.get_instructions(code)):
+        if step.opname in ("STORE_GLOBAL", "STORE_ATTR") or following.argval in _GROWING:
+            yield str(step.argval)
 
 
 def _is_own(value: Any) -> bool:

@@ -11,7 +11,7 @@ from toolkit.options import Recipe, taken_by
 _NOT_REPEATED = ("name", "origin", "variants", "scheduler", "jobs", "lang")
 
 
-def command_for(found: Findings) -> str:
+def commands_for(found: Findings) -> list[str]:
     """With every cell in the folder. Methods that had other options get a line of their own."""
     recipe, results = found.record.recipe.model_dump(), found.cell_results
     recipe |= {"metric": found.metric, "plateau": 100 * found.threshold, "target": found.target}
@@ -35,7 +35,7 @@ def command_for(found: Findings) -> str:
         if not fitting:
             commands.append(recipe | own | {"methods": []})
         (fitting or commands[-1:])[0]["methods"].append(name)
-    return "\n".join([*(_command(one) for one in commands if one["methods"]), *lines])
+    return [*(_command(one) for one in commands if one["methods"]), *lines]
 
 
 def _command(recipe: Mapping[str, Any]) -> str:

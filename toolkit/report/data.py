@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from toolkit.analysis.estimate import level_of
 from toolkit.analysis.findings import SUSPECT_COLUMNS, Findings
 from toolkit.data.spreadsheet import new_workbook, write_rows
-from toolkit.report.command import command_for
+from toolkit.report.command import commands_for
 from toolkit.report.document import Bullets, Document, Heading, Paragraph, Picture
 from toolkit.report.opening import next_command
 from toolkit.report.sentences import Sentences
@@ -61,7 +61,7 @@ def as_json(found: Findings, say: Sentences) -> bytes:
         "label_next": found.classes.label_next if found.curves else [],
         **{name: _records(frame) for name, frame in frames(found).items()},
         "versions": found.record.versions,
-        "command": command_for(found),
+        "command": "\n".join(commands_for(found)),
     }
     return to_json(content, indent=2, inf_nan_mode="null") + b"\n"
 

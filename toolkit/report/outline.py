@@ -10,7 +10,7 @@ import pandas as pd
 from toolkit.analysis.findings import Findings
 from toolkit.analysis.theory import PRIOR_DEVIATION
 from toolkit.report import charts, numbers, tables
-from toolkit.report.command import command_for
+from toolkit.report.command import commands_for
 from toolkit.report.document import Block, Bullets, Document, Heading, Paragraph, Picture, Table
 from toolkit.report.opening import automation_lines, next_command
 from toolkit.report.sentences import Sentences
@@ -152,7 +152,7 @@ def _basis(found: Findings, say: Sentences, words: Words) -> Iterator[Block]:
         ]
     )
     yield Paragraph(words("basis.repeat"))
-    yield Paragraph(command_for(found), "code")
+    yield from (Paragraph(line, "code") for line in commands_for(found))
 
 
 def _printable(block: Block) -> Block:

@@ -153,15 +153,13 @@ def split_inputs(
     if run and earlier and recipe.folds in (None, earlier.recipe.folds or 1):
         splits = stored_splits(run, labelled) if earlier.stored_split else None
     splits = splits or make_splits(labelled, recipe.folds, with_test=with_test)
-    source, columns = frames.get("unlabeled", recipe.unlabeled), recipe.model_dump()
-    unlabeled = Unlabeled.read(
-        source,
-        labelled.text_column,
-        {role: columns[f"{role}_column"] for role in ("group", "time")},
-    )
-    texts, notes = unlabeled.apart_from(splits, labelled.rows)
-    if earlier and digest(texts) != earlier.hashes["unlabeled"]:
-        texts, notes = unlabeled.apart_from(splits)  # as the run may have begun
+    source = frames.get("unlabeled", recipe.unlabeled)
+    unlabeled = Unlabeled.read(source, labelled.text_column, labelled.split_columns)
+    begun = unlabeled.apart_from(splits) if earlier else None
+    if earlier and begun and digest(begun[0]) == earlier.hashes["unlabeled"]:
+        texts, notes = begun  # a run goes on with the texts that it began with
+    else:
+        texts, notes = unlabeled.apart_from(splits, labelled.rows)
     folds = [
         Fold(split, Draws(split.pool, labelled.multilabel, recipe.draws != "balanced"), own)
         for split, own in zip(splits, texts, strict=True)

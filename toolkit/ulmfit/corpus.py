@@ -38,20 +38,16 @@ class Lines:
 
     @classmethod
     def of(cls, paths: Sequence[Path]) -> Self:
-        """The last lines are held out, with their repeats, until they are a fiftieth of all."""
+        """The last fiftieth of the distinct lines is held out, and so is every repeat of those."""
         check_corpus(paths)
         pairs = ((len(line), hash(line)) for line in read_lines(paths))
         lengths, hashes = np.fromiter(pairs, np.dtype((np.int64, 2))).T
-        last = pd.Index(hashes[::-1][:MOST_HELD_OUT_LINES]).unique()
-        place = last.get_indexer(hashes)
-        repeats = np.bincount(place[place >= 0]).cumsum()
-        count = 1 + np.searchsorted(repeats, math.ceil(len(hashes) / 50))
-        count = min(count, np.searchsorted(repeats, len(hashes)))  # something has to be left
-        if not count:
+        if (distinct := len(np.unique(hashes))) < 2:
             raise InputError(
                 "The corpus has fewer than two lines that differ. Give it a paragraph a line."
             )
-        return cls(lengths, (place >= 0) & (place < count))
+        last = pd.unique(hashes[::-1][:MOST_HELD_OUT_LINES])[: math.ceil(distinct / 50)]
+        return cls(lengths, np.isin(hashes, last))
 
 
 def prepare_corpus(paths: Sequence[Path], lines: Lines, work: Path, vocab: int, seed: int) -> None:
