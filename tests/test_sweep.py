@@ -15,7 +15,7 @@ from toolkit.cache import cache_folder
 from toolkit.data.draws import Draws
 from toolkit.methods import METHODS, create_method
 from toolkit.methods.protocol import Examples, Setup
-from toolkit.storage import claim_folder
+from toolkit.storage import claim_folder, read_json
 from toolkit.sweep import inputs, worker
 from toolkit.sweep.graph import Executor, Task, run_tasks
 from toolkit.training.runtime import select_runtime
@@ -127,7 +127,7 @@ def test_a_texts_scores_do_not_depend_on_its_neighbours(name, terms, tiny_bert):
 def test_labels_outside_the_draw_cannot_move_a_prediction(sweep, monkeypatch):
     first = sweep(sizes="5")
     drawn = table(first, "draws/5-0")
-    make_splits, pool = inputs.make_splits, pd.DataFrame(index=range(180))
+    make_splits, ids = inputs.make_splits, read_json(first.folder / "ids" / "5-0.json")["rows"]
 
     def with_other_labels(*given, **options):
         [split] = make_splits(*given, **options)
@@ -136,7 +136,7 @@ def test_labels_outside_the_draw_cannot_move_a_prediction(sweep, monkeypatch):
         return [split]
 
     monkeypatch.setattr(inputs, "make_splits", with_other_labels)
-    monkeypatch.setattr(worker, "draw", lambda *_: first.draw("5-0", pool))
+    monkeypatch.setattr(worker, "draw", lambda *_: ids)
     assert predictions(sweep(sizes="5", out="relabelled")) == predictions(first)
 
 

@@ -86,10 +86,11 @@ class RunFolder:
 
     def _finished(self) -> dict[Cell, dict[str, Any]]:
         """Without cells of methods that the record lacks, which come from another run."""
-        methods = self.record.methods if (self.folder / RECORD).exists() else {}
+        stored = list(self._records("cells", COLUMNS))
+        methods = self.record.methods if stored and (self.folder / RECORD).exists() else {}
         return {
             cell: row
-            for name, row in self._records("cells", COLUMNS)
+            for name, row in stored
             if (cell := Cell(row["method"], row["size"], row["seed"])).name == name
             and cell.method in methods
             and (self.folder / "predictions" / f"{name}.csv").exists()
