@@ -68,10 +68,8 @@ def _related(
 ) -> np.ndarray:
     """For each split, the file's rows that share a group, a period or nearly a text with it."""
     rows, near = file.rows, all(stored["key"] != "near_copies_leak" for stored in first.notes)
-    related, keys = (
-        np.zeros((len(scored), len(rows)), bool),
-        [p["text"].map(text_key) for p in scored],
-    )
+    keys = [part["text"].map(text_key) for part in scored]
+    related = np.zeros((len(scored), len(rows)), bool)
     for start in range(0, len(rows), _TEXTS_AT_ONCE):
         block = slice(start, start + _TEXTS_AT_ONCE)
         parts = [rows["text"].iloc[block].map(text_key), *keys]

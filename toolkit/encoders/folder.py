@@ -9,11 +9,15 @@ _SMALL_FILES = ["*.json", "*.txt", "*.model"]
 _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]  # in order of preference
 
 
+def could_be_on_hub(name: str) -> bool:
+    return name.count("/") <= 1 and not name.startswith((".", "/", "~"))
+
+
 def model_folder(name: str, *, nested: bool = False) -> Path:
     """The folder `name`, or the hub's model of that name, without any code."""
     if Path(name).is_dir():
         return Path(name)
-    if name.startswith((".", "/", "~")) or name.count("/") > 1:
+    if not could_be_on_hub(name):
         raise InputError(f"There is no folder {name}.")
     from toolkit import hub  # slow to import
 

@@ -8,7 +8,9 @@ from typing import Any
 import pandas as pd
 
 from toolkit import progress
+from toolkit.data.draws import Draws
 from toolkit.data.sizes import Size
+from toolkit.data.split import Split
 from toolkit.errors import InputError
 from toolkit.memory import free_memory
 from toolkit.methods import spec_of
@@ -48,7 +50,7 @@ class Plan:
 
 
 def make_plan(recipe: Recipe, inputs: Inputs) -> Plan:
-    sizes = inputs.sizes_by_method(recipe)
+    hardware, sizes = select_runtime(recipe.device).description, inputs.sizes_by_method(recipe)
     notes, rows = inputs.notes_for(recipe, sizes), []
     models = dict[str, str]()
     with TemporaryDirectory() as scratch:
@@ -70,8 +72,8 @@ def make_plan(recipe: Recipe, inputs: Inputs) -> Plan:
             seconds = prepare(method)
             if recipe.draws_of(name) == "active":
                 seconds += prepare(build_method(recipe, CHOOSER, inputs))
-            seconds += _sweep_seconds(method, name, recipe, inputs, sizes[name])
             draws = inputs.folds[0].drawing(recipe.draws_of(name))
+            seconds += _sweep_seconds(method, name, recipe, inputs.split, draws, sizes[name])
             counts = [draws.rows(size) for size in sizes[name]]
             row: dict[str, Any] = {"method": name, "model": method.model, "seconds": seconds}
             row |= {
@@ -83,23 +85,19 @@ def make_plan(recipe: Recipe, inputs: Inputs) -> Plan:
             notes += method.notes
             free_memory()
     lines = list(dict.fromkeys(map(Words(recipe.lang).note, notes)))
-    hardware = select_runtime(recipe.device).description
     return Plan(audit(inputs), pd.DataFrame(rows), lines, hardware, recipe.lang, recipe.seeds_run)
 
 
 def _sweep_seconds(
-    method: Method, name: str, recipe: Recipe, inputs: Inputs, sizes: list[Size]
+    method: Method, name: str, recipe: Recipe, split: Split, draws: Draws, sizes: list[Size]
 ) -> float:
-    draws = inputs.folds[0].drawing(recipe.draws_of(name))
     balanced = draws.is_balanced(sizes[-1], recipe.variant(name).balance)
     extends = spec_of(name).extends in recipe.methods
     try:
-        cells = cell_seconds(method, inputs.split, draws, sizes, balanced=balanced, extends=extends)
+        cells = cell_seconds(method, split, draws, sizes, balanced=balanced, extends=extends)
     except FATAL:
         raise
-    except (
-        Exception
-    ) as error:  # as in a sweep, the user's estimator or settings can fail in any way
+    except Exception as error:  # the user's estimator or settings can fail in any way
         reason = f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(".")
         raise InputError(f"{name} fails on this data ({reason}). Check its settings.") from error
     return recipe.seeds_run * sum(cells)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
+from toolkit.encoders.folder import could_be_on_hub
 from toolkit.errors import InputError
 from toolkit.storage import read_json
 from toolkit.system import expanded
@@ -66,7 +67,7 @@ def open_backbone(name: str) -> Backbone:
     if (folder / CONFIG).is_file():
         theirs = "model_type" in read_json(folder / CONFIG)
     else:
-        theirs = not folder.exists() and name.count("/") <= 1 and name[0] not in "./~"
+        theirs = not folder.exists() and could_be_on_hub(name)
     if not theirs:
         return OwnBackbone.load(folder)
 
