@@ -13,6 +13,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 import toolkit
 from toolkit.analysis.scores import score
+from toolkit.data.draws import Draws
 from toolkit.data.labelled import load_labelled
 from toolkit.data.labels import looks_multilabel
 from toolkit.methods import create_method
@@ -85,6 +86,12 @@ def test_a_sweep_and_its_report(sweep, tagged):
                 getattr(row, f"{average}_f1") == expected == reported[row.method, f"{average}_f1"]
             )
     assert sorted(entry["label"] for entry in report["classes"]) == ["금액", "날짜", "율"]
+
+
+@pytest.mark.parametrize("size", [20, "all"])
+def test_a_users_balance_turns_the_default_remedy_off_in_every_draw(tagged, size):
+    draws = Draws(tagged, multilabel=True)
+    assert draws.is_balanced(size) and not draws.is_balanced(size, "plain")
 
 
 def test_train_predict_and_export(tagged):

@@ -98,6 +98,8 @@ def test_train_from_a_run_ships_what_was_measured(sweep, terms, caplog, monkeypa
     assert model.record.class_rows == [60, 60, 60] and model.record.text_column == ["용어"]
     with pytest.raises(InputError, match="takes --epochs from the run"):
         toolkit.train(from_run=run, out="other", epochs=2)
+    with pytest.raises(InputError, match="takes --recipe from the run"):
+        toolkit.train(from_run=run, out="other", recipe="ablation")
     with pytest.raises(InputError, match="Choose from ulmfit"):
         toolkit.train(from_run=run, out="other", method="tfidf")
 

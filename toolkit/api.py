@@ -236,7 +236,8 @@ def train(
         tested, measured = folded_if_few(resolved, frames, inputs), None
         warn_of_unused(resolved)
     else:
-        if others := [n for n, value in options.items() if value is not None and n != "device"]:
+        asked = options | {"recipe": None if recipe == "ulmfit" else recipe, "device": None}
+        if others := [name for name, value in asked.items() if value is not None]:
             flag = others[0].replace("_", "-")
             raise InputError(f"--from takes --{flag} from the run. Leave that option out.")
         run = from_run if isinstance(from_run, Run) else Run(from_run)

@@ -24,9 +24,10 @@ class Draws:
 
     def is_balanced(self, size: Size, balance: str | None = None) -> bool:
         """Whether every class is to have the same weight. A user's --balance has the last word."""
-        if self.proportional or size == "all":
-            return self.equal_priors == "always" and balance is None
-        return bool(self.equal_priors)
+        if self.equal_priors != "always":
+            return self.equal_priors and not (self.proportional or size == "all")
+        # With several labels a row, no draw is even.
+        return balance is None or not (self.proportional or size == "all" or self.multilabel)
 
     @cached_property
     def _numbered(self) -> tuple[NDArray[np.integer], pd.Index]:

@@ -82,7 +82,7 @@ def _weighs_classes_otherwise(run: RunFolder, name: str, old: Variant, new: Vari
     if (old.balance is None) == (new.balance is None) or run.record.equal_priors != "always":
         return False
     whole_pool = any((cell.method, cell.size) == (name, "all") for cell in run.finished_cells())
-    return whole_pool or run.record.draws_of(name) != "balanced"
+    return whole_pool or run.record.multilabel or run.record.draws_of(name) != "balanced"
 
 
 def check_names(models: Mapping[str, str]) -> None:
