@@ -275,7 +275,7 @@ def test_an_audit_replaces_only_the_labels_that_were_changed_in_it(terms, tiny_l
     assert labels[[fixed, cleared, later]].tolist() == ["고침", again["label"].item(), "나중"]
     assert edited in labels and (found.rows["file"] == 0).sum() == len(rows) - 1
     counts = {stored["key"]: stored.get("count") for stored in found.notes}
-    assert (counts["corrections"], counts["unmatched_corrections"]) == (2, 1)
+    assert counts["corrections"] == counts["cleared"] == counts["unmatched_corrections"] == 1
 
     second = toolkit.audit([rows, sheet], lm=tiny_lm).rows
     second.loc[second["text"] == fixed, "label"] = "또"

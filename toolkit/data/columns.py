@@ -19,9 +19,9 @@ Wanted = Mapping[str, Names]  # "text" and perhaps other roles, each with its na
 # Those that `suggest` and `audit` add.
 GUESS, CONFIDENCE, SELECTION = "suggested_label", "suggested_confidence", "selected_as"
 BEFORE, DOUBT, PROBLEM = "label_before", "label_doubt", "label_problem"
-# With those of Label Studio and doccano, they are never taken for texts or labels unasked.
-_BOOKKEEPING = {
-    *(GUESS, CONFIDENCE, SELECTION, BEFORE, DOUBT, PROBLEM),
+SHEET_COLUMNS = {GUESS, CONFIDENCE, SELECTION, BEFORE, DOUBT, PROBLEM}
+PREDICTED = ("prediction", "confidence")  # those that `predict` adds
+EXPORT_COLUMNS = {  # those of Label Studio and doccano
     *("annotator", "annotation_id", "lead_time", "agreement", "created_at", "updated_at"),
     *("predictions", "drafts", "file_upload", "Comments"),
 }
@@ -96,7 +96,7 @@ def choose_columns(
         raise InputError("Two of the column options name the same column. Change one.")
 
     for role in [role for role in wanted if role not in chosen and not wanted[role]]:
-        free = [c for c in columns if c not in taken and c.last_name not in _BOOKKEEPING]
+        free = [c for c in columns if c not in taken and not _is_bookkeeping(c, table)]
         optional = optional_label and role == "label"
         free = _perhaps_labels(free, sample, classes) if optional else free
         if found := _fitting(table, free, sample, role, usual.get(role), optional=optional):
@@ -105,6 +105,13 @@ def choose_columns(
             if len(columns) > 1:
                 table.notes.append(note(f"{role}_column", name=", ".join(c.name for c in found)))
     return chosen
+
+
+def _is_bookkeeping(column: Column, table: Table) -> bool:
+    """Such a column is taken for texts or labels only when the user names it."""
+    if re.sub("^(input_)*", "", column.name) in PREDICTED:
+        return set(PREDICTED) <= set(table.header)
+    return column.last_name in SHEET_COLUMNS | EXPORT_COLUMNS
 
 
 def _columns_of(table: Table, sample: Sequence[Row]) -> list[Column]:
@@ -252,7 +259,11 @@ def _fitting(
         raise error(
             f"{table.name} has no column left for the {role}; it has "
             f"{_listed(_columns_of(table, sample))}. "
-            "Separate text and label by a comma, tab, semicolon or bar."
+            + (
+                "A model's predictions are read as labels only with --label-column prediction."
+                if set(PREDICTED) <= set(table.header)
+                else "Separate text and label by a comma, tab, semicolon or bar."
+            )
         )
     shown = ", ".join(
         f"{column.name[:40]!r}"

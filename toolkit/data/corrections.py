@@ -5,8 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from toolkit.data.cells import text_key
+from toolkit.data.columns import BEFORE
 from toolkit.data.label_column import class_key
 from toolkit.data.labels import parts_of
+from toolkit.errors import InputError
 from toolkit.runtime.decisions import SEPARATOR
 from toolkit.words import Note, note
 
@@ -36,9 +38,21 @@ def corrected(rows: pd.DataFrame, sheet: int, source: str, notes: list[Note]) ->
     # A label that was cleared may be given again in a later round.
     replaced = others & given.notna() & ((given != "") | (rows["file"] < sheet))
 
+    cleared = replaced & (given == "")
+    if 2 * cleared.sum() > others.sum():
+        raise InputError(
+            f"The label column of {source} is missing or mostly empty, which would erase "
+            f"{cleared.sum():,} labels. Give every row its label: where the old one is right, copy "
+            f"it from the column {BEFORE}."
+        )
+
     settled = ~changed | before.isin(now[replaced]) | now.isin(now[others])
     spent = own & keys.isin(keys[others]) & settled
-    counts = {"corrections": replaced, "unmatched_corrections": changed & ~spent & spent.any()}
+    counts = {
+        "corrections": replaced & ~cleared,
+        "cleared": cleared,
+        "unmatched_corrections": changed & ~spent & spent.any(),
+    }
     for key, marked in counts.items():
         if marked.any():
             notes.append(note(key, name=Path(source).name, count=int(marked.sum())))

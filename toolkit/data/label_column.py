@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -41,13 +41,16 @@ class LabelOptions:
 
 
 def as_classes(
-    cells: pd.Series, options: LabelOptions, notes: list[Note]
+    cells: pd.Series, options: LabelOptions, notes: list[Note], in_sheets: Collection[int] = ()
 ) -> tuple[pd.Series, bool]:
-    """Each row's labels between commas, or "" for none; and whether the task is multi-label."""
+    """Each row's labels between commas, or "" for none; and whether the task is multi-label.
+
+    `in_sheets` names the rows that come from a sheet of ours.
+    """
     cells = _without_placeholders(_from_vectors(cells), options.placeholders, notes)
     written = cells[[isinstance(cell, str) and cell != "" for cell in cells]]
     given = options.label_separator
-    separators = [given] if given else _separators_in(written, options.labels, notes)
+    separators = [given] if given else _separators_in(written, in_sheets, options.labels, notes)
     lists = {cell: _parts(cell, separators) for cell in dict.fromkeys(cells)}
     several = any(len(set(names)) > 1 for names in lists.values())
     multilabel = options.labels == "multiple" or (options.labels == "auto" and several)
@@ -117,14 +120,16 @@ def _placeholders(keys: pd.Series) -> set[str]:
     return marks | doubtful | (names & _NEVER_A_CLASS)
 
 
-def _separators_in(labels: pd.Series, mode: str, notes: list[Note]) -> list[str]:
+def _separators_in(
+    labels: pd.Series, in_sheets: Collection[int], mode: str, notes: list[Note]
+) -> list[str]:
     """Our sheets use commas, so those can stand beside the separator of the user's own files."""
     if mode == "single" or labels.empty:
         return []
     if mark := next((mark for mark in _OTHER_SEPARATORS if _lists(labels, mark)), None):
         names = pd.Series([name for label in labels.unique() for name in _parts(label, [mark])])
         return [mark, SEPARATOR] if _lists(names, SEPARATOR) else [mark]
-    if looks_multilabel(labels.str.strip("[] ")):
+    if looks_multilabel(labels.str.strip("[] ")) or _lists_in_sheets(labels, in_sheets):
         return [SEPARATOR]
     if mode == "multiple":
         marks = (mark for mark in SEPARATOR + _OTHER_SEPARATORS if mark in "".join(set(labels)))
@@ -144,6 +149,16 @@ def _lists(labels: pd.Series, separator: str) -> bool:
     listed = rows[[len(parts[label]) > 1 for label in rows.index]]
     free = [all(len(places[name]) > 1 for name in parts[label]) for label in listed.index]
     return bool(len(listed) and 2 * listed[free].sum() > listed.sum())
+
+
+def _lists_in_sheets(labels: pd.Series, in_sheets: Collection[int]) -> bool:
+    """The docs ask for commas there, so one beside a known class is proof enough."""
+    own = labels.index.isin(in_sheets)
+    if not own.any() or any(SEPARATOR in label for label in set(labels[~own])):
+        return False
+    keys = {label: list(map(class_key, _parts(label, [SEPARATOR]))) for label in set(labels)}
+    alone = {class_key(label) for label in keys if SEPARATOR not in label}
+    return any(SEPARATOR in label and alone.intersection(parts) for label, parts in keys.items())
 
 
 def _refuse_scores(names: set[str]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,6 +14,7 @@ from toolkit.data.label_column import LabelOptions, as_classes, class_names
 from toolkit.data.label_source import read_files
 from toolkit.data.labels import each_label, renamed, type_of
 from toolkit.data.reading import OURS, Columns, read_columns
+from toolkit.data.returned import with_original_texts
 from toolkit.data.table import Source
 from toolkit.data.times import as_times
 from toolkit.errors import InputError
@@ -23,10 +25,19 @@ from toolkit.words import Note, note
 CHOSEN = "chosen"  # in the column of `suggest` that says how a row was selected
 
 
+class Layout(NamedTuple):
+    """How one of the files was read."""
+
+    text_column: Sequence[str]
+    label_column: Sequence[str]
+    optional_label: bool  # whether it could do without that column
+    audited: bool
+
+
 @dataclass(frozen=True)
 class Labelled:
     # By each row's id: its text and label, its `file` and `place`, whether a sheet has `offered`
-    # it and a model has `chosen` it, and perhaps a time and a group.
+    # it, a model has `chosen` it or a later file `disputed` it, and perhaps a time and a group.
     rows: pd.DataFrame
     test: pd.DataFrame | None = None
     notes: list[Note] = field(default_factory=list)
@@ -35,8 +46,7 @@ class Labelled:
     label_column: Sequence[str] = ("label",)
     label_type: str = "str"
     test_unit: str | None = None  # what the test rows' `place` counts: lines, rows or records
-    optional_label: Sequence[bool] = ()  # for each file, whether it could do without that column
-    text_columns: Sequence[Sequence[str]] = ()  # each file's own
+    layouts: Sequence[Layout] = ()
     blank: pd.DataFrame = field(
         default_factory=lambda: pd.DataFrame(columns=["text"])
     )  # no label yet
@@ -65,15 +75,19 @@ def load_labelled(
         for stored in file.notes
     ]
     names = {role: one for file in reversed(files) for role, one in file.names.items()}
-    rows = pd.concat(_numbered(file, n, notes) for n, file in enumerate(files))
-    tables = [rows]
+    rows = pd.concat((_numbered(file, n, notes) for n, file in enumerate(files)), ignore_index=True)
+    tables = [rows := with_original_texts(rows, files, notes)]
     if test is not None:
         read_test = read_columns(test, wanted, names)
         notes += [stored | {"file": "test"} for stored in read_test.notes]
         tables.append(read_test.rows.assign(place=read_test.rows.index))
 
     cells = pd.concat([table["label"] for table in tables], ignore_index=True)
-    labels, multilabel = as_classes(cells, options := LabelOptions(**label_options), notes)
+    options, in_sheets = (
+        LabelOptions(**label_options),
+        rows.index[rows["offered"] | rows["audited"]],
+    )
+    labels, multilabel = as_classes(cells, options, notes, in_sheets)
     labels = _merged(labels, len(rows), multilabel, names, notes)
     test_labels = labels[len(rows) :]
     rows = _tidy(rows.assign(label=labels[: len(rows)].to_numpy()), "data")
@@ -115,8 +129,10 @@ def load_labelled(
         names.get("label", ()),
         "str" if textual else type_of(used),
         tables[1].index.name if tables[1:] else None if files[1:] else files[0].rows.index.name,
-        [file.optional_label for file in files],
-        [file.names["text"] for file in files],
+        [
+            Layout(f.names["text"], f.names.get("label", ()), f.optional_label, f.audited)
+            for f in files
+        ],
         blank,
         {role: names[role][0] for role in ("group", "time") if role in names},
     )
@@ -166,7 +182,11 @@ def _filled_in(rows: pd.DataFrame, notes: list[Note]) -> tuple[pd.DataFrame, pd.
     keys = rows["text"].map(text_key)
     rows = rows.assign(**{n: keys.isin(set(keys[rows[n]])) for n in ("chosen", "offered")})
     # A sheet that was pasted into the whole file, and is given as well, counts once.
-    again = rows["file"] != rows.groupby([keys, "label"])["file"].transform("min")
+    files = rows.groupby([keys, "label"])["file"]
+    again = rows["file"] != files.transform("min")
+    rows["disputed"] = files.transform("max") < rows["file"].where(known).groupby(keys).transform(
+        "max"
+    )
     blank = rows[~keys.isin(set(keys[known])) & ~again]
     if len(blank):
         notes.append(note("blank_rows", count=len(blank)))

@@ -13,8 +13,8 @@ from toolkit.data.cells import Row, as_text, hint_for, is_number, text_key
 from toolkit.data.columns import (
     BEFORE,
     DOUBT,
-    GUESS,
     SELECTION,
+    SHEET_COLUMNS,
     Column,
     Wanted,
     choose_columns,
@@ -76,13 +76,14 @@ def read_columns(
         )
         ours = {role: _our_column(table, name) for role, name in OURS.items()}
         characters, labels = 0, chosen.get("label", [])
+        own_sheet = not SHEET_COLUMNS.isdisjoint(table.header)
         for block in table.blocks:
             numbers += [number for number, _ in block]
             if table.typed:
                 types |= {type(column.of(cells)) for column in labels for _, cells in block}
             for role, columns in (chosen | ours).items():
                 values = (labels_of if role == "label" else texts_of)(table, block, columns)
-                if GUESS in table.header and not table.typed:  # one of our own sheets
+                if own_sheet and not table.typed:
                     values = list(map(revived, values))
                 picked[role] += values
                 characters += sum(map(len, values))

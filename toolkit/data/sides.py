@@ -13,7 +13,7 @@ from toolkit.data.near_copies import groups_of, mixed
 
 HELD_OUT_SHARE = 0.3  # half of it for the test set, and half for validation
 FEWEST_CLUSTERS = 10  # to estimate the variance between them
-_UNLIKELY = 13  # chance gives this statistic to a few files in 100,000
+_UNLIKELY = 13  # chance gives such a statistic to a few files in 100,000
 
 
 def with_sides(
@@ -79,9 +79,28 @@ def _labelled_in_order(rows: pd.DataFrame) -> bool:
     """Whether `suggest` has been at work, even if its own column was not kept.
 
     It takes its random rows in the order of their lots, so the labelled ones crowd at the low end,
-    where others would be spread evenly. Berk and Jones's statistic finds that despite skipped rows.
+    where others would be spread evenly. Both statistics are log-likelihood ratios.
     """
-    lots = np.unique(rows["lot"][(rows["label"] != "") & (rows["lot"] < HELD_OUT_SHARE)])
-    expected, found = lots / HELD_OUT_SHARE, np.arange(1, len(lots) + 1) / max(1, len(lots))
-    divergence = rel_entr(found, expected) + rel_entr(1 - found, 1 - expected)
-    return bool(len(lots) * divergence[found > expected].max(initial=0) > _UNLIKELY)
+    held_out = rows[rows["lot"] < HELD_OUT_SHARE]
+    labelled = (held_out["label"] != "").groupby(held_out["lot"]).any()
+    lots = labelled.index[labelled].to_numpy() / HELD_OUT_SHARE
+    return max(_crowding(lots), _head_start(labelled.to_numpy())) > _UNLIKELY
+
+
+def _crowding(lots: np.ndarray) -> float:
+    """Berk and Jones's statistic, which needs no blank rows and allows for skipped ones."""
+    found = np.arange(1, len(lots) + 1) / max(1, len(lots))
+    return float(len(lots) * _divergence(found, lots)[found > lots].max(initial=0))
+
+
+def _head_start(labelled: np.ndarray) -> float:
+    """How surely the first rows are labelled more often, even among many earlier labels."""
+    first, hits = np.arange(1, len(labelled)), labelled.cumsum()[:-1]
+    rest, share = len(labelled) - first, labelled.sum() / max(1, len(labelled))
+    before, after = hits / first, (labelled.sum() - hits) / rest
+    ratios = first * _divergence(before, share) + rest * _divergence(after, share)
+    return float(ratios[before > after].max(initial=0))
+
+
+def _divergence(found: np.ndarray, expected: np.ndarray | float) -> np.ndarray:
+    return np.asarray(rel_entr(found, expected) + rel_entr(1 - found, 1 - expected))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from toolkit.data.cells import text_key
+from toolkit.data.columns import SELECTION
 from toolkit.data.labelled import Labelled
 from toolkit.data.labels import Classes, parts_of, rarest
 from toolkit.data.parts import NEVER_TESTED, assign, assign_folds
@@ -87,6 +88,8 @@ def _splits(labelled: Labelled, folds: int | None, with_test: bool, near: bool) 
     tested = rows[part == "test"] if test is None else test
     split = _split(rows, blank, part, tested, labelled, notes)
     if with_test:
+        if split.test.empty:
+            raise _too_few(rows)
         _compare_classes(split, split.test, notes)
         if not own_test and (count := with_near_copy(tested, rows.loc[split.pool.index])):
             notes.append(note("test_near_copies", count=count, rows=len(tested)))
@@ -118,6 +121,11 @@ def outside_test(labelled: Labelled) -> pd.DataFrame:
 
 def conflicting_texts(rows: pd.DataFrame) -> int:
     return int((rows.groupby("key", sort=False)["label"].nunique() > 1).sum())
+
+
+def undisputed(rows: pd.DataFrame) -> pd.DataFrame:
+    """Files that agree on a text count once, so those that disagree must not count twice."""
+    return rows[~rows["disputed"].astype(bool)] if "disputed" in rows else rows
 
 
 def _stratified(rows: pd.DataFrame, multilabel: bool, notes: list[Note]) -> pd.DataFrame:
@@ -173,11 +181,18 @@ def _split(
         scored = [*validation["unit"], *test.get("unit", ())]
         blank = blank[(blank["lot"] >= HELD_OUT_SHARE) & ~blank["unit"].isin(scored)]
     blank = _apart_from(validation, _apart_from(test, blank, []), [])
+    validation, test = undisputed(validation), undisputed(test)
     pool, validation, test = (part.filter(_COLUMNS) for part in (pool, validation, test))
     return Split(pool, validation, test, classes, notes, blank["text"].tolist())
 
 
 def _too_few(rows: pd.DataFrame) -> InputError:
+    if not rows["scorable"].all():
+        return InputError(
+            f"Too few of the labelled rows were drawn at random ({rows['scorable'].sum():,}), and "
+            "rows that a model chose are never scored. Also label the rows that are marked "
+            f"'random' in the column {SELECTION}."
+        )
     if "group" in rows:
         return InputError(
             f"{rows['group'].nunique():,} groups are too few to hold some out and keep each class "
@@ -190,8 +205,6 @@ def _too_few(rows: pd.DataFrame) -> InputError:
 
 
 def _compare_classes(split: Split, test: pd.DataFrame, notes: list[Note]) -> None:
-    if test.empty:
-        raise _too_few(split.pool)
     learnt, tested = split.classes.names, Classes.of(test["label"], split.classes.multilabel).names
     if set(tested).isdisjoint(learnt):
         raise InputError(

@@ -13,7 +13,7 @@ from toolkit.data.labelled import CHOSEN
 from toolkit.data.near_copies import mixed
 from toolkit.errors import InputError
 from toolkit.labelling.project import Project
-from toolkit.labelling.sheet import users_rows, write_sheet
+from toolkit.labelling.sheet import sheet_columns, users_rows, write_sheet
 from toolkit.methods.calibration import fit_temperature
 from toolkit.ngrams.ridge import Matrix
 from toolkit.report.numbers import plain
@@ -68,8 +68,9 @@ def audit_rows(project: Project, sources: Sequence[Any], out: str | None) -> Lab
     frame[PROBLEM] = np.where(conflict, "a copy has another label", problems)[order]
     if not known["scorable"].all():  # or the corrected sheet would be scored on its hardest rows
         frame[SELECTION] = np.where(known["scorable"], "random", CHOSEN)[order]
-    columns = project.labelled.label_column
-    if len(sources) > 1 or not set(columns) <= set(frame):  # the files may each have their own
+    columns = sheet_columns(project)[1]
+    # Each file may write its labels in another way.
+    if sources[1:] or columns != project.labelled.label_column or not set(columns) <= set(frame):
         frame = frame.drop(columns=list(columns), errors="ignore")
         separator = classes.multilabel and project.recipe.label_separator
         columns = ["label"] if columns[1:] else columns

@@ -12,6 +12,7 @@ from toolkit.analysis.advice import DIMINISHING
 from toolkit.analysis.estimate import Estimate, Point, combine, difference, level_of
 from toolkit.analysis.scores import score_labels
 from toolkit.data.near_copies import mixed
+from toolkit.data.split import undisputed
 from toolkit.labelling.project import Project
 from toolkit.ngrams.ridge import Matrix
 from toolkit.report import numbers
@@ -33,6 +34,7 @@ class Progress:
     next_round: int
     next_gain: Estimate | None
     enough: bool  # more labels will not pay
+    sampled: bool  # random rows stand for the last round
 
     def sentences(self) -> list[str]:
         level, gain = partial(numbers.level, english), partial(numbers.gain, english)
@@ -42,9 +44,11 @@ class Progress:
             f"{self.scored:,} rows that were drawn at random.{f1}"
         ]
         if self.last_gain:
+            earlier, added = self.labels - self.last_round, gain(self.last_gain)
             lines.append(
-                f"Going from {self.labels - self.last_round:,} to {self.labels:,} labels added "
-                f"{gain(self.last_gain)}."
+                f"Going from a random {earlier:,} of these labels to all of them adds {added}."
+                if self.sampled
+                else f"Going from {earlier:,} to {self.labels:,} labels added {added}."
             )
         if self.next_gain:
             lines.append(f"The next {self.next_round:,} should add {gain(self.next_gain)}.")
@@ -57,7 +61,9 @@ class Progress:
 
 
 def scorable(project: Project) -> np.ndarray:
-    return np.asarray(project.known["held_out"] & ~project.known.get("chosen", False), bool)
+    known = project.known
+    fair = known["held_out"] & ~known.get("chosen", False)
+    return np.asarray(fair & known.index.isin(undisputed(known).index), bool)
 
 
 def held_out_scores(project: Project, learnt: np.ndarray | None = None) -> Matrix:
@@ -89,8 +95,9 @@ def measure(project: Project, count: int) -> Progress | None:
 
     everything, rng = np.ones(len(known), bool), np.random.default_rng(0)
     halves = [rng.permutation(len(known)) % 2 == 0 for _ in range(_HALVES)]
-    before = (known["file"] < known["file"].max()).to_numpy()
-    if not before.any():  # one file does not show its rounds
+    rounds = [n for n in known["file"].unique() if not project.labelled.layouts[n].audited]
+    before = (known["file"] != max(rounds, default=-1)).to_numpy()
+    if sampled := before.all() or not before.any():  # the files do not show their rounds
         before = rng.permutation(len(known)) >= min(count, len(known) // 2)
     now, half = point([everything]), point(halves)
     accuracy, weight = level_of(now), DIMINISHING * math.log2(1 + count / len(known))
@@ -109,6 +116,7 @@ def measure(project: Project, count: int) -> Progress | None:
         count,
         _within_reach(combine([(weight, now), (-weight, half)]), accuracy),
         bool(scored.sum() >= FEWEST_TO_STOP and most < WORTHWHILE),
+        bool(sampled),
     )
 
 

@@ -1,7 +1,7 @@
 """Some of the user's rows, under their own columns and a few of ours, as a file to work in."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 
 from toolkit.data import output
-from toolkit.data.columns import BEFORE, DOUBT, PROBLEM, choose_columns
+from toolkit.data.columns import BEFORE, DOUBT, EXPORT_COLUMNS, PROBLEM, choose_columns
+from toolkit.data.labelled import Layout
 from toolkit.data.spreadsheet import revived, write_rows
 from toolkit.data.table import Source, open_table
 from toolkit.labelling.project import Project
@@ -17,40 +18,66 @@ from toolkit.shipping.model import exact_column
 from toolkit.storage import write_text
 
 _CLASSES = "classes"  # the hidden sheet behind the drop-down list
+_TASK, _ANSWERS = "data", "annotations"  # Label Studio's names for a row and for its labels
+
+
+def sheet_columns(project: Project) -> tuple[Sequence[str], Sequence[str]]:
+    """A sheet has one set of names for its texts and labels, whatever each file calls them."""
+    labelled, given = project.labelled, project.recipe
+    texts = labelled.text_column if given.text_column else _as_in_the_task(labelled.text_column)
+    labels = labelled.label_column if list(labelled.label_column) != [_ANSWERS] else ()
+    return texts, labels or given.label_column or ["label"]
 
 
 def users_rows(project: Project, sources: Sequence[Source], rows: pd.DataFrame) -> pd.DataFrame:
-    """As they stand in the files. A column that lies inside another also gets one of its own."""
-    labelled, found = project.labelled, dict[tuple[int, int], dict[str, Any]]()
-    for file, places in rows.groupby("file")["place"].agg(set).items():
-        hints = [labelled.text_column, labelled.label_column]
-        with open_table(sources[file], hints, unlabelled=labelled.optional_label[file]) as opened:
-            sample, table = opened.peek()
-            names = _distinct_names(table.header)
-            inner = (
-                choose_columns(table, sample, {"text": None}, {"text": labelled.text_column})
-                if any("." in name for name in labelled.text_column)
-                else {"text": []}
-            )
-            for place, cells in (
-                row for block in table.blocks for row in block if row[0] in places
-            ):
-                own = dict(zip(names, cells if table.typed else map(revived, cells), strict=True))
-                found[file, place] = own | {
-                    one.name: one.of(cells) for one in inner["text"] if one.path
-                }
+    """As they stand in the files, apart from the names of their texts and labels."""
+    (texts, labels), found = sheet_columns(project), dict[tuple[int, int], dict[str, Any]]()
+    for file, own in rows.groupby("file"):
+        layout, text_at = project.labelled.layouts[file], own.set_index("place")["text"].to_dict()
+        own_names = {
+            *layout.text_column,
+            *_as_in_the_task(layout.text_column),
+            *layout.label_column,
+        }
+        # The columns of an earlier audit would make the new sheet count as one.
+        dropped = (own_names - {*texts, *labels}) | {BEFORE, DOUBT, PROBLEM}
+        for place, record in _records(sources[file], layout, text_at):
+            if "text" not in texts and record.get("text") == text_at[place]:
+                del record["text"]  # the copy that a task for Label Studio was given
+            if layout.text_column != texts:
+                record[texts[0]] = text_at[place]
+            found[file, place] = {name: record[name] for name in record if name not in dropped}
     records = [found[key] for key in zip(rows["file"], rows["place"], strict=True)]
-    for record, file, text in zip(records, rows["file"], rows["text"], strict=True):
-        # The sheet is read back by one name for its texts, whatever each file calls them.
-        if (own_names := labelled.text_columns[file]) != labelled.text_column:
-            for name in own_names:
-                record.pop(name, None)
-            record[labelled.text_column[0]] = text
-    # Without those of an earlier audit, which would make the new sheet count as one.
-    columns = dict.fromkeys(n for one in records for n in one if n not in (BEFORE, DOUBT, PROBLEM))
+    columns = dict.fromkeys(name for one in records for name in one)
     return pd.DataFrame(
         {name: exact_column([one.get(name) for one in records]) for name in columns}
     )
+
+
+def _records(
+    source: Source, layout: Layout, places: Container[int]
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """A text that lies inside another column also gets one of its own."""
+    hints = [layout.text_column, layout.label_column]
+    with open_table(source, hints, unlabelled=layout.optional_label) as opened:
+        sample, table = opened.peek()
+        names, exported = _distinct_names(table.header), "annotation_id" in table.header
+        inner = (
+            choose_columns(table, sample, {"text": None}, {"text": layout.text_column})["text"]
+            if any("." in name for name in layout.text_column)
+            else []
+        )
+        for place, cells in (row for block in table.blocks for row in block if row[0] in places):
+            record = dict(zip(names, cells if table.typed else map(revived, cells), strict=True))
+            if _ANSWERS in record and isinstance(task := record.get(_TASK), dict):
+                record = task
+            elif exported:
+                record = {name: cell for name, cell in record.items() if name not in EXPORT_COLUMNS}
+            yield place, record | {one.name: one.of(cells) for one in inner if one.path}
+
+
+def _as_in_the_task(names: Sequence[str]) -> list[str]:
+    return [name.removeprefix(f"{_TASK}.") for name in names]
 
 
 def _distinct_names(header: Sequence[str]) -> list[str]:
@@ -78,7 +105,7 @@ def _adorn(
     sheet.freeze_panes(1, 0)
     sheet.set_row(0, None, book.add_format({"bold": True}))
     for place, name in enumerate(frame):
-        wide, typed = name in project.labelled.text_column, name in label_columns
+        wide, typed = name in sheet_columns(project)[0], name in label_columns
         # As text, or a spreadsheet would turn the label 1-2 into a date.
         style = {"text_wrap": wide, "valign": "top"} | ({"num_format": "@"} if typed else {})
         sheet.set_column(place, place, 70 if wide else 18, book.add_format(style))

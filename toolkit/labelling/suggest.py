@@ -23,7 +23,7 @@ from toolkit.labelling.progress_so_far import (
     scorable,
 )
 from toolkit.labelling.project import Project
-from toolkit.labelling.sheet import users_rows, write_sheet
+from toolkit.labelling.sheet import sheet_columns, users_rows, write_sheet
 from toolkit.methods.calibration import fit_temperature
 from toolkit.report.command import as_arguments
 from toolkit.runtime.decisions import confidence_of
@@ -46,7 +46,7 @@ def suggest_rows(
     project: Project, sources: Sequence[Any], count: int, out: str | None
 ) -> Suggestion:
     picked = _picked(project, count)
-    label_columns = project.labelled.label_column or project.recipe.label_column or ["label"]
+    label_columns = sheet_columns(project)[1]
     frame = users_rows(project, sources, picked).assign(**dict.fromkeys(label_columns))
     frame[GUESS], frame[CONFIDENCE] = _guesses(project, picked["row"].to_numpy())
     frame[SELECTION] = np.where(picked["held_out"], "random", CHOSEN)

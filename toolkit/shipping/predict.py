@@ -9,14 +9,12 @@ import pandas as pd
 
 from toolkit import progress
 from toolkit.data.cells import Names, as_text, hint_for
-from toolkit.data.columns import choose_columns
+from toolkit.data.columns import PREDICTED, choose_columns
 from toolkit.data.output import Rows
 from toolkit.data.reading import texts_of
 from toolkit.data.table import Source, open_table
 from toolkit.shipping.model import Model, exact_column
 from toolkit.words import english
-
-ADDED = ("prediction", "confidence")
 
 
 @contextmanager
@@ -37,7 +35,7 @@ def predicted_rows(model: Model, source: Source, text_column: Names) -> Iterator
                     given = as_text(label) if textual and label is not None else label
                     yield [*cells, given, round(confidence, 4)]
 
-        yield chain([[*_apart(table.header), *ADDED]], rows())
+        yield chain([[*_apart(table.header), *PREDICTED]], rows())
         for stored in table.notes:
             progress.warn(english.note(stored))
 
@@ -47,7 +45,7 @@ def _apart(names: Iterable[Any]) -> list[Any]:
         return free(f"input_{name}") if name in taken else name
 
     taken = list(names)
-    return [free(name) if name in ADDED else name for name in taken]
+    return [free(name) if name in PREDICTED else name for name in taken]
 
 
 def as_frame(rows: Rows, source: Source) -> pd.DataFrame:
@@ -56,5 +54,5 @@ def as_frame(rows: Rows, source: Source) -> pd.DataFrame:
     if not isinstance(source, pd.DataFrame):
         return pd.concat(map(exact_column, columns), axis=1).set_axis(exact_column(header), axis=1)
     # The caller's own index and types.
-    added = {name: exact_column(columns[n - 2]).array for n, name in enumerate(ADDED)}
+    added = {name: exact_column(columns[n - 2]).array for n, name in enumerate(PREDICTED)}
     return source.set_axis(_apart(source.columns), axis=1).assign(**added)

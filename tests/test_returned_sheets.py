@@ -1,0 +1,151 @@
+"""Sheets from `suggest` and `audit`, as a team sends them back."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import toolkit
+from toolkit import InputError
+from toolkit.data.demo import load_demo
+from toolkit.data.labelled import load_labelled
+from toolkit.data.sides import _UNLIKELY, _head_start, with_sides
+from toolkit.data.split import make_splits
+
+
+@pytest.fixture(scope="module")
+def rows():
+    rows = load_demo().rows[["text", "label"]]
+    rows = rows[rows["label"].isin(["날짜", "율", "금액"])]
+    return rows.sample(900, random_state=0, ignore_index=True)
+
+
+def load(*files):
+    return load_labelled(list(files), text_column=None, label_column=None)
+
+
+def returned(rows):
+    """As a filled-in sheet whose guesses were deleted."""
+    lots = with_sides(load(rows))[0]["lot"].to_numpy()
+    return rows.assign(selected_as=np.where(lots < 0.3, "random", "chosen"))
+
+
+def keys_of(found):
+    return [stored["key"] for stored in found.notes]
+
+
+def exported(tasks, labels, form):
+    def answer(task):
+        return [{"result": [{"from_name": "label", "value": {"choices": [labels[task["text"]]]}}]}]
+
+    tasks = [task["data"] for task in json.loads(Path(tasks).read_bytes())]
+    if form == "full":
+        return [{"id": 1, "annotations": answer(one), "drafts": [], "data": one} for one in tasks]
+    return [one | {"label": labels[one["text"]], "annotation_id": 1} for one in tasks]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("form", ["full", "min"])
+def test_an_audit_of_a_file_and_its_export_has_one_label_column(rows, tiny_lm, form, order):
+    own = pd.DataFrame({"용어": rows["text"][:120], "분류": rows["label"][:30]})
+    own.to_csv("own.csv", index=False)
+    toolkit.suggest("own.csv", "tasks.json", count=40, lm=tiny_lm)
+    labels = rows.set_index("text")["label"]
+    Path("export.json").write_text(json.dumps(exported("tasks.json", labels, form)))
+    files = ["own.csv", "export.json"][::order]
+    sheet = toolkit.audit(files, lm=tiny_lm).rows
+    assert not {"data", "annotations", "annotation_id", "drafts"} & set(sheet)
+    [column] = {"분류", "label"} & set(sheet)
+    sheet.loc[0, column] = "새것"
+    found = load(*files, sheet).rows
+    assert len(found) == 70 and (found["label"] != labels[found["text"]].to_numpy()).sum() == 1
+    assert {"분류", "label"} & set(toolkit.suggest(files, count=9, lm=tiny_lm).rows) == {column}
+
+
+def test_an_audit_sheet_without_its_labels_erases_nothing(rows):
+    sheet = rows.assign(label_before=rows["label"], label_doubt=0.0)
+    for emptied in (sheet.drop(columns="label"), sheet.assign(label=rows["label"][:1])):
+        with pytest.raises(InputError, match=r"would erase (899|900) labels"):
+            load(rows, emptied)
+
+
+def test_predictions_are_labels_only_when_they_are_named(rows):
+    predicted = pd.DataFrame({"text": rows["text"], "prediction": rows["label"], "confidence": 0.9})
+    assert len(load(predicted, rows[:50]).rows) == 50
+    with pytest.raises(InputError, match="only with --label-column prediction"):
+        load(predicted)
+    assert len(load_labelled(predicted, text_column=None, label_column="prediction").rows) == 900
+
+
+def test_pasted_labels_are_recognised_among_many_earlier_ones(rows):
+    ordered = with_sides(load(rows))[0].sort_values("lot")
+    for seed in range(10):
+        earlier = ordered.sample(400, random_state=seed)
+        drawn = ordered.drop(earlier.index)[:25]
+        for labelled, fair in ((earlier, True), (pd.concat([earlier, drawn]), False)):
+            sheet = rows.assign(label=labelled["label"])
+            assert with_sides(load(sheet))[0]["scorable"].all() == fair
+
+
+def test_random_labels_have_no_head_start():
+    rng = np.random.default_rng(0)
+    files = (rng.random(rng.integers(0, 3000)) < rng.random() for _ in range(2000))
+    assert max(map(_head_start, files)) < _UNLIKELY
+
+
+@pytest.mark.parametrize(
+    ("text", "saved"),
+    [("@고객 문의", "'@고객 문의"), ("'-' 좋다", "-' 좋다"), ("첫 줄\r\n둘", "첫 줄_x000D_\n둘")],
+)
+@pytest.mark.parametrize("file", ["sheet.csv", "sheet.xlsx"])
+def test_a_text_that_a_spreadsheet_altered_finds_its_row(rows, text, saved, file):
+    first = rows["text"][0]
+    sheet = returned(rows[:20]).replace(first, saved)
+    (sheet.to_csv if file.endswith("csv") else sheet.to_excel)(file, index=False)
+    found = load(rows[["text"]][:30].replace(first, text), file)
+    assert len(found.blank) == 10 and "edited_texts" not in keys_of(found)
+    assert found.rows["text"].iloc[0].split() == text.split()
+
+
+def test_an_edited_text_is_reported(rows):
+    sheet = returned(rows[:20]).replace(rows["text"][0], "고친 글")
+    assert "edited_texts" in keys_of(load(rows[["text"]][:30], sheet))
+    assert "edited_texts" not in keys_of(load(rows[["text"]][30:], sheet))
+
+
+@pytest.mark.parametrize(
+    ("typed", "read", "multilabel"),
+    [
+        ("율, 긴급", "긴급,율", True),
+        ("율,", "율", False),
+        ("먹을 것, 음료", "먹을 것, 음료", False),
+    ],
+)
+def test_a_comma_beside_a_known_class_separates_labels_in_a_sheet(rows, typed, read, multilabel):
+    sheet = returned(rows[:20])
+    sheet.loc[0, "label"] = typed
+    found = load(rows[["text"]], sheet)
+    assert (found.rows["label"].iloc[0], found.multilabel) == (read, multilabel)
+    assert not load(sheet.drop(columns="selected_as")).multilabel
+
+
+def test_a_text_that_two_people_labelled_is_scored_once(rows, tiny_lm):
+    first = returned(rows[:200])
+    second = first.assign(label=first["label"].mask(first.index % 2 == 0, "율"))
+    tested = pd.concat(split.test for split in make_splits(load(first, second)))
+    assert tested["text"].is_unique
+    assert tested["label"].tolist() == second.set_index("text")["label"][tested["text"]].tolist()
+    progress = toolkit.suggest([rows[["text"]][:220], first, second], lm=tiny_lm).progress
+    assert progress.scored <= (first["selected_as"] == "random").sum()
+
+
+def test_the_gain_within_one_file_is_called_a_sample(rows, tiny_lm):
+    partly = rows[:220].assign(label=rows["label"][:160])
+    assert "a random 100 of these labels" in toolkit.suggest(partly, count=60, lm=tiny_lm).text
+
+
+def test_a_file_of_chosen_rows_alone_asks_for_the_random_ones(rows):
+    with pytest.raises(InputError, match=r"drawn at random \(0\)"):
+        make_splits(load(rows[:60].assign(selected_as="chosen")))
