@@ -225,11 +225,18 @@ def test_scores_by_class_equal_scikit_learns():
 
 
 def test_a_suspect_is_wrong_in_one_way_for_every_model_and_confidently():
-    predicted = np.array([[1, 1, 1, 1, *[0] * 40], [1, 1, 2, 0, *[0] * 40]])
-    margins, truth = np.array([[5, 0.1, 5, 5, *[3] * 40]] * 2), np.zeros(44, int)
+    predicted = np.array([[1, 1, 1, 1, *[0, 1] * 20], [1, 1, 2, 0, *[0, 1] * 20]])
+    margins = np.array([[5, 0.1, 5, 5, *[3] * 40]] * 2)
+    truth = np.array([0] * 4 + [0, 1] * 20)
     assert suspects(truth, predicted, margins).tolist() == [0]
     # Models that never find a class say nothing about its rows.
     assert suspects(np.r_[2, truth[1:]], predicted, margins).tolist() == []
+
+
+def test_a_rare_class_that_is_mostly_predicted_wrongly_names_no_suspects():
+    truth, predicted = np.repeat([1, 0, 0], [4, 8, 100]), np.repeat([1, 1, 0], [4, 8, 100])
+    margins = np.tile(np.r_[[4] * 4, [5] * 8, [3] * 100], (2, 1))
+    assert suspects(truth, np.tile(predicted, (2, 1)), margins).tolist() == []
 
 
 @pytest.mark.parametrize(

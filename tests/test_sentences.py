@@ -1,6 +1,7 @@
 """Each sentence of the report, in the situations where it would be false."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,12 @@ from sklearn.linear_model import LogisticRegression
 import toolkit
 from toolkit import CellsFailed
 from toolkit.analysis.advice import advise
+from toolkit.analysis.estimate import difference
 from toolkit.data.labels import log_priors
 from toolkit.methods import linear, tfidf
 from toolkit.methods.protocol import Examples
 from toolkit.report.opening import next_command
+from toolkit.report.tables import theory
 
 
 def noisy_rows(counts, seed=0, signal=0.25):
@@ -70,8 +73,8 @@ def test_seeds_on_the_whole_pool_do_not_narrow_the_interval():
     rows = noisy_rows([60, 60])
     one, three = (sweep_tfidf(rows, sizes="all", seeds=n, out=f"run{n}") for n in (1, 3))
     pd.testing.assert_frame_equal(one.scores, three.scores.assign(seeds=1), atol=1e-4)
-    assert "same rows" in page(three) and "other training rows would not" not in page(three)
-    assert "other training rows would not" in page(sweep_tfidf(rows, sizes="20"))
+    assert "same rows" in page(three) and "other training rows may remove" not in page(three)
+    assert "other training rows may remove" in page(sweep_tfidf(rows, sizes="20"))
 
 
 @pytest.mark.parametrize(("signal", "seeds"), [(0.0, 3), (0.9, 1)])
@@ -250,3 +253,33 @@ def test_a_few_stray_labels_do_not_spoil_a_model(method):
 def test_a_stray_class_counts_as_an_average_one_among_the_priors():
     assert np.exp(log_priors(np.repeat([0, 1, 2], [200, 97, 3]))) == pytest.approx([200, 97, 100])
     assert np.exp(log_priors(np.repeat([0, 1, 2], [20, 10, 3]))) == pytest.approx([20, 10, 3])
+
+
+def test_the_variance_assumed_for_a_gap_is_paired_and_no_less_than_the_real_one():
+    rows, test = noisy_rows([400] * 3), noisy_rows([200] * 3, 1)
+    run = sweep_tfidf(rows, test=test, methods="tfidf,tfidf-logreg", sizes="30", seeds=8)
+    first, second = (curve.points[0] for curve in run.read().findings.curves.values())
+    assumed = difference(*(replace(p, scores={0: p.scores[0]}) for p in (first, second)))
+    assert difference(first, second).seed_variance < assumed.seed_variance
+    assert assumed.seed_variance < first.assumed_variance / 2
+
+
+def test_a_long_tail_gets_sizes_that_span_a_curve_and_no_need_without_a_plateau():
+    run = sweep_tfidf(noisy_rows([500, 200, 30, 30, 30, 30], signal=0.15), seeds=1)
+    assert run.results["n_train"].max() >= 2.5 * run.results["n_train"].min()
+    short = sweep_tfidf(noisy_rows([200, 200]), sizes="50,60", out="short").read()
+    assert theory(short.findings, short.words).rows[0][1] == ""
+
+
+def test_the_next_command_ships_the_model_that_another_metric_recommends():
+    run = sweep_tfidf(noisy_rows([60, 60]), methods="tfidf,tfidf-logreg", sizes="20", seeds=1)
+    found = run.read(metric="accuracy").findings
+    assert next_command(found).endswith(f"--method {found.recommendation.method}")
+
+
+def test_an_uncertain_estimate_does_not_say_that_the_labels_are_enough():
+    run = sweep_tfidf(noisy_rows([300] * 3, signal=0.12), sizes="10,20,40,80")
+    last = run.read().findings.curves["tfidf"].points[-1].mean
+    advice = [advise(run.read(target=last + n / 100).findings, "tfidf") for n in range(1, 15)]
+    unsure = [one for one in advice if one.step == "may_have_enough"]
+    assert unsure and all(one.high is None or one.high > 0 for one in unsure)

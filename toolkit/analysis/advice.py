@@ -13,6 +13,7 @@ _UNUSED = 2  # times the largest draw, from which the user has labels that no ce
 Step = Literal[
     "reached",
     "have_enough",
+    "may_have_enough",
     "to_target",
     "use_all",
     "double",
@@ -49,11 +50,10 @@ def advise(found: Findings, name: str) -> Advice:
         rows, low, high = (
             size and size * rate - owned for size in (need.per_class, need.low, need.high)
         )
-        return (
-            Advice("to_target", rows, max(0, low or 0), high)
-            if rows and rows > 0
-            else Advice("have_enough")
-        )
+        if rows and rows > 0:
+            return Advice("to_target", rows, max(0, low or 0), high)
+        sure = high is not None and high < 1
+        return Advice("have_enough") if sure else Advice("may_have_enough", high=high)
     trend = verdict.trend if verdict else "unclear"
     if trend in _STEPS:
         return Advice(_STEPS[trend])

@@ -49,8 +49,9 @@ def by_class(
 def suspects(truth: Codes, predicted: Codes, margins: Floats) -> Codes | None:
     """The test rows to which every model gives the same other label, the surest first.
 
-    Models are believed only as far down their confidence as they mostly agree with the labels, and
-    only about a label that they can find. None says that they cannot be believed at all.
+    Models are believed only as far down their confidence as they mostly agree with the labels,
+    over all classes and for the one that they give, and only about a label that they can find.
+    None says that they cannot be believed at all.
     """
     confidence = pd.DataFrame(margins).T.rank(pct=True).mean(axis=1).to_numpy()
     rows = np.flatnonzero((predicted == predicted[0]).all(0) & (confidence >= LEAST_CONFIDENCE))
@@ -61,5 +62,8 @@ def suspects(truth: Codes, predicted: Codes, margins: Floats) -> Codes | None:
     if len(predicted) < 2 or not len(believed):
         return None
     recall = pd.Series((predicted == truth).mean(0)).groupby(truth).transform("mean").to_numpy()
-    wrong = rows[: believed[-1] + 1][~right[: believed[-1] + 1]]
+    rows, right, given = (part[: believed[-1] + 1] for part in (rows, right, predicted[0, rows]))
+    agreeing = pd.Series(right).groupby(given).expanding().mean().droplevel(0) >= LEAST_AGREEMENT
+    trusted = agreeing.sort_index(ascending=False).groupby(given[::-1]).cummax().to_numpy()[::-1]
+    wrong = rows[trusted & ~right]
     return np.asarray(wrong[recall[wrong] >= LEAST_RECALL])

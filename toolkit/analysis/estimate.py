@@ -72,10 +72,15 @@ def combine(terms: Sequence[tuple[float, Point]]) -> Estimate | None:
         # As if two more rows had disagreed, or a handful of rows could pass for proof.
         test_variance += 2 * (max(abs(weight) for weight, _ in terms) / len(influence)) ** 2
     assumed = sum(weight**2 * point.assumed_variance for weight, point in terms)
+    unseen = sum(weight**2 * point.assumed_variance for weight, point in terms if point.one_draw)
+    if len(sizes := {point.rows for _, point in terms}) == 1 and terms[1:]:
+        # Models that mostly agree move together: the variance of their gap among so many rows.
+        paired = test_variance * len(influence) / sizes.pop()
+        assumed, unseen = min(assumed, paired), min(unseen, paired)
     draws, seed_variance = len(seeds), float(np.var(values, ddof=1)) if seeds[1:] else assumed
-    if seeds[1:] and (unseen := [w**2 * p.assumed_variance for w, p in terms if p.one_draw]):
+    if seeds[1:] and any(point.one_draw for _, point in terms):
         # More seeds on the same rows show nothing of how another draw would do.
-        draws, seed_variance = 1, seed_variance / len(seeds) + sum(unseen)
+        draws, seed_variance = 1, seed_variance / len(seeds) + unseen
 
     value, parts = float(np.mean(values)), (seed_variance, test_variance, draws)
     (variance, freedom), reach = _pooled(*parts), reach_of(*parts)

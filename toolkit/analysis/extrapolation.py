@@ -11,8 +11,8 @@ import numpy as np
 from toolkit.analysis.curves import Curve
 from toolkit.analysis.estimate import LEVEL, difference, level_of
 from toolkit.analysis.scores import Floats
+from toolkit.data.sizes import LEAST_SIZES, LEAST_SPAN
 
-LEAST_SIZES, LEAST_SPAN = 3, 2.5  # the span is the largest size over the smallest
 FARTHEST = 10  # times the largest size
 _EXPONENTS = np.geomspace(0.15, 1.5, 40)
 _MISFIT = 0.02  # how far a real curve strays from the law, as a share of its error rate

@@ -15,7 +15,7 @@ from toolkit.analysis.diagnosis import Diagnosis, diagnose
 from toolkit.analysis.estimate import Estimate, Point, difference, level_of, reach_of
 from toolkit.analysis.extrapolation import Need, need_for
 from toolkit.analysis.outside import Outside, against_curves
-from toolkit.analysis.plateau import Verdict, judge
+from toolkit.analysis.plateau import LEAST_GROWTH, Verdict, judge
 from toolkit.analysis.predictions import Predictions, whole_rounds
 from toolkit.analysis.scores import Codes, score, score_labels
 from toolkit.analysis.theory import pac_bayes_gap
@@ -262,9 +262,10 @@ class Findings:
         )
 
     def _rows_that_use_up_rare_classes(self, method: str) -> float:
-        """From a balanced draw of this size on, half of the classes have no more rows to give."""
+        """From a balanced draw of this size on, half of the classes have few more rows to give."""
         pool = pd.Series(self.pool_rows)
-        rows = int(quotas(pool, int(pool.quantile(0.5, interpolation="lower")), False).sum())
+        size = pool.quantile(0.5, interpolation="lower") / math.sqrt(LEAST_GROWTH)
+        rows = int(quotas(pool, math.ceil(size), False).sum())
         return rows if self.record.draws_of(method) == "balanced" else math.inf
 
     @property

@@ -6,6 +6,8 @@ from typing import Literal
 from toolkit.errors import InputError
 
 Size = int | Literal["all"]
+# For a trend and an estimate beyond it. The span is the largest size over the smallest.
+LEAST_SIZES, LEAST_SPAN = 3, 2.5
 MOST_SIZES = 100
 
 

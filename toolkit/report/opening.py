@@ -25,7 +25,7 @@ def opening(found: Findings, say: Words) -> list[str]:
     why, values = "only", {}
     if chosen.runner_up and lead:
         why = "ahead" if lead.low > 0 else "behind" if lead.high < 0 else "level"
-        why = "cheaper" if chosen.for_its_cost else why
+        why = "cheaper" if chosen.for_its_cost and why == "level" else why
         values = {"other": found.methods[chosen.runner_up].model, "lead": numbers.gain(say, lead)}
     rows, owned = round(chosen.per_class * len(found.pool_rows)), found.labels_owned
     facts = {"rows": rows, "owned": owned, "metric": say(f"word.{found.metric}")}
@@ -60,7 +60,7 @@ def opening(found: Findings, say: Words) -> list[str]:
         )
     )
     need = found.methods[chosen.method].need
-    if need and advice.step not in ("reached", "have_enough", "to_target"):
+    if need and advice.step not in ("reached", "have_enough", "may_have_enough", "to_target"):
         key = "far" if need.status == "far" or advice.step == "stop" else "unknown"
         lines.append(say(f"opening.target_{key}", target=target))
     return lines
@@ -80,6 +80,8 @@ def next_command(found: Findings) -> str | None:
     )
     files = recipe.data if "DataFrame" not in (recipe.data or ()) else None
     parts = ["train", "--from", str(found.run.folder), "--out", "model"]
+    if found.metric != recipe.metric:  # `train` would choose by the run's own
+        parts += ["--method", chosen.method]
     if files and step == "check":
         parts = ["audit", *as_arguments(given), "--out", _new_file("audit", files)]
     elif files and step in ("double", "maybe", "to_target", "used_up"):

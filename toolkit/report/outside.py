@@ -49,9 +49,10 @@ def add_predictions(run: RunFolder, name: str, source: Source) -> list[str]:
     wrong = found.isin([one for one, parts in names.items() if unknown.intersection(parts)])
     differing = keys.isin(given.nunique().loc[lambda count: count > 1].index)
     listed = english.listing(sorted(unknown))
+    but = " in accuracy and micro-F1, but not in macro-F1" if record.multilabel else ""
     findings = {
         "Test rows with no prediction, counted as errors": test["text"][found == ""],
-        f"Predictions of unknown labels ({listed}), counted as errors": test["text"][wrong],
+        f"Predictions of unknown labels ({listed}), counted as errors{but}": test["text"][wrong],
         "Texts with several predictions, of which the first counts": (
             rows["text"][differing].drop_duplicates()
         ),

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from toolkit.analysis.curves import reach
-from toolkit.analysis.extrapolation import FARTHEST, LEAST_SIZES, LEAST_SPAN
+from toolkit.analysis.extrapolation import FARTHEST
 from toolkit.analysis.findings import Findings, OfMethod
 from toolkit.analysis.plateau import LEAST_GROWTH
 from toolkit.data.labels import gini
+from toolkit.data.sizes import LEAST_SIZES, LEAST_SPAN
 from toolkit.methods import spec_of
 from toolkit.report import numbers
 from toolkit.report.opening import opening
@@ -57,7 +58,10 @@ class Sentences:
         """How much of a text each network read, for those that did not read all of it."""
         lines = []
         for method in self.findings.methods.values():
-            if (limits := method.details.get("reading")) and limits["cut"]:
+            limits = method.details.get("reading", {})
+            if limits.get("window"):
+                lines.append(self.words("basis.read_windows", model=method.model, **limits))
+            if limits.get("cut"):
                 key = "basis.read_head" if limits["prediction"] else "basis.read_all"
                 lines.append(self.words(key, model=method.model, **limits))
         return lines

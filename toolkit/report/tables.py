@@ -128,11 +128,12 @@ def theory(found: Findings, words: Words) -> Table:
     rows = []
     for method in found.methods.values():
         points, rule = found.curves[method.method].points, method.rule_of_thumb
-        need = numbers.about(method.enough) if method.enough else ""
-        if method.verdict and method.verdict.trend == "rising":
+        trend, need = method.verdict and method.verdict.trend, ""
+        if trend == "rising":
             need = f"> {numbers.size(points[-1].per_class)}"
-        elif method.enough == points[0].per_class:
-            need = f"≤ {numbers.size(points[0].per_class)}"
+        elif trend in ("plateau", "ceiling") and method.enough:
+            first = method.enough == points[0].per_class
+            need = f"≤ {numbers.size(method.enough)}" if first else numbers.about(method.enough)
         rows.append(
             [
                 method.model,

@@ -13,7 +13,7 @@ from toolkit.data.demo import load_demo
 from toolkit.data.draws import Draws, distinct_sizes
 from toolkit.data.label_column import LabelOptions
 from toolkit.data.labelled import Labelled, load_labelled
-from toolkit.data.sizes import Size
+from toolkit.data.sizes import LEAST_SIZES, LEAST_SPAN, Size
 from toolkit.data.split import Split, make_splits
 from toolkit.data.unlabeled import Unlabeled
 from toolkit.errors import InputError
@@ -23,8 +23,6 @@ from toolkit.sweep.folder import RECORD, RunFolder
 from toolkit.sweep.record import RunRecord
 from toolkit.sweep.stored_split import digest_rows, hashes_of, stored_splits
 from toolkit.words import Note, note
-
-FEWEST_SIZES = 3  # for a trend, and an estimate beyond it
 
 
 @dataclass(frozen=True)
@@ -63,8 +61,11 @@ class Inputs:
     def with_enough_sizes(self, recipe: Recipe, run: RunFolder | None = None) -> Recipe:
         """A small pool is used up by the usual sizes, so smaller ones are added to make a curve."""
         sizes, classes = list(recipe.sizes), len(self.split.classes)
-        while len(self.distinct(sizes, recipe.draws)) < min(FEWEST_SIZES, len(recipe.sizes)):
-            if (smaller := self.folds[0].draws.rows(sizes[0]) // (2 * classes)) < 2:
+        rows = self.folds[0].draws.rows
+        while len(self.distinct(sizes, recipe.draws)) < min(LEAST_SIZES, len(recipe.sizes)) or (
+            len(recipe.sizes) >= LEAST_SIZES and rows(sizes[-1]) < LEAST_SPAN * rows(sizes[0])
+        ):
+            if (smaller := rows(sizes[0]) // (2 * classes)) < 2:
                 break
             sizes.insert(0, smaller)
         if earlier := _record_if_begun(run):  # it goes on as it began
