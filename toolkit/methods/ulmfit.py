@@ -17,6 +17,7 @@ from toolkit.methods.settings import configured
 from toolkit.runtime.classifier import Scorer
 from toolkit.storage import digest, digest_files
 from toolkit.training.runtime import select_runtime
+from toolkit.training.tokens import Tokenizing
 from toolkit.ulmfit.backbone import Backbone, open_backbone
 from toolkit.ulmfit.choice import BUNDLED, fitting_model
 from toolkit.ulmfit.classifier import LONGEST_IN_TRAINING
@@ -26,6 +27,8 @@ from toolkit.ulmfit.stages import Stages
 from toolkit.words import Note, note
 
 _PERPLEXITY_TEXTS, _PERPLEXITY_CHARACTERS = 200, 100
+_DOCUMENT_TOKENS = 140  # in a text, on average
+_MEASURED_TEXTS, _MEASURED_CHARACTERS = 500, 3000
 
 
 class Ulmfit(Method):
@@ -36,9 +39,13 @@ class Ulmfit(Method):
         general, name = self.general, true_name(source or str(BUNDLED))
         repairs, hub = general.check(setup.sample, name), not isinstance(general, OwnBackbone)
         weights = Weights(name, source or f"the bundled model {name}", general.files, hub, repairs)
-        if stages == Stages():  # a model may bring settings tuned for it, but the paper's stay
+        if (
+            usual := stages == Stages()
+        ):  # a model may bring settings tuned for it, but the paper's stay
             stages = configured(stages, general.metadata.get("settings", {}))
         super().__init__(spec, setup, general.suited(stages), weights)
+        if usual and not hub and _are_documents(general.tokenizer, setup):
+            stages = stages.for_documents()  # which the identity shows, as it is no default
         # What the recipe sets wins over what suits the model.
         self.settings = configured(
             general.suited(configured(stages, setup.settings)), setup.settings
@@ -82,6 +89,8 @@ class Ulmfit(Method):
         reading = reading_of(
             task, adapted.tokenizer.longest, LONGEST_IN_TRAINING, self.setup.max_tokens
         )
+        if stages.stage_3.window:
+            reading["reading"]["window"] = stages.stage_3.window
 
         def details(held_out: Sequence[str]) -> dict[str, Any]:
             if not adapted.metadata["rates"]:
@@ -123,6 +132,12 @@ def _open_general(setup: Setup) -> tuple[Backbone, str | None, list[Note]]:
                 raise
     notes = [note("poor_language", model=fitting)] if fitting else []
     return open_backbone(str(BUNDLED)), None, notes
+
+
+def _are_documents(tokenizer: Tokenizing, setup: Setup) -> bool:
+    sample = setup.sample[:: 1 + len(setup.sample) // _MEASURED_TEXTS]
+    lengths = tokenizer.encode([text[:_MEASURED_CHARACTERS] for text in sample]).lengths
+    return bool(lengths.clip(1, setup.max_tokens).sum() > _DOCUMENT_TOKENS * len(sample))
 
 
 def _training_code() -> str:

@@ -33,6 +33,14 @@ def with_tokens_dropped(tokens: Tokens, share: float, rng: np.random.Generator) 
     return Tokens(tokens.ids[kept], np.add.reduceat(kept, tokens.starts, dtype=np.int64))
 
 
+def random_windows(tokens: Tokens, width: int, seed: Sequence[int]) -> Tokens:
+    """So many tokens of each text, behind its start marker. Its two ends are drawn more often."""
+    starts = np.random.default_rng(seed).integers(-width, tokens.lengths)
+    starts = starts.clip(0, (tokens.lengths - width).clip(0)).repeat(tokens.lengths)
+    kept = (tokens.places == 0) | ((starts < tokens.places) & (tokens.places < starts + width))
+    return Tokens(tokens.ids[kept], tokens.lengths.clip(max=width))
+
+
 def all_cuts(pieces: SentencePieceProcessor, texts: Sequence[str]) -> list[list[int]]:
     """Every text in its likeliest pieces, then every text in the next likeliest, and so on.
 

@@ -12,7 +12,7 @@ from torch import nn
 
 from toolkit.arrays import Integers
 from toolkit.data.labels import class_counts
-from toolkit.training.augment import augmented
+from toolkit.training.augment import augmented, random_windows
 from toolkit.training.batching import Epochs, class_scores
 from toolkit.training.embedding_rows import only_rows_in_use
 from toolkit.training.loop import Adam, Batch, LayerGroups, fit
@@ -59,16 +59,20 @@ def train_classifier(
     description: str,
     betas: tuple[float, float] = Adam.betas,
     smoothing: float = 0.0,
+    window: int | None = None,
     callbacks: Sequence[Callback] = (),
 ) -> Trained:
-    """`table` is the embedding that trains, if one does. It is cut down before `groups` runs."""
+    """`table` is the embedding that trains, if one does. It is cut down before `groups` runs.
+
+    With a `window`, each step reads only so many tokens of a text.
+    """
     regularization, runtime, labels = task.regularization, task.runtime, task.labels
     held_out = rows_to_hold_out(labels, task.seed) if regularization.patience else np.arange(0)
     kept = np.setdiff1d(np.arange(len(labels)), held_out)
     loss = Loss(labels[kept], regularization.balance, smoothing, runtime.device)
     if task.equal_priors and regularization.balance == "plain":
         loss.discount_priors(labels[kept])
-    epochs = Epochs(task.tokens.lengths[kept], batch_size, task.seed)
+    epochs = Epochs(task.tokens.lengths[kept].clip(1, window), batch_size, task.seed)
     sampler: Oversampler | None = None
     if regularization.balance == "oversample":
         sampler = Oversampler(epochs, labels[kept], task.steps)
@@ -81,10 +85,12 @@ def train_classifier(
         def batch_at(step: int) -> Batch:
             rows = (sampler or epochs).rows_at(step)
             texts = augmented(tokens, kept[rows], len(labels), regularization, [task.seed, step])
+            texts = random_windows(texts, window, [step, task.seed]) if window else texts
             return *texts.padded(np.arange(len(rows)), pad_id), torch.from_numpy(rows)
 
         def held_out_loss() -> float:
             texts, longest = tokens.take(held_out), int(tokens.lengths.max())
+            texts = texts.head(window) if window else texts
             logits = class_scores(model, texts, pad_id=pad_id, runtime=runtime, longest=longest)
             return (
                 cross_entropies(torch.from_numpy(logits), as_tensor(labels[held_out])).mean().item()

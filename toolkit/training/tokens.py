@@ -32,6 +32,11 @@ class Tokens:
     def starts(self) -> Integers:
         return np.cumsum(self.lengths) - self.lengths
 
+    @cached_property
+    def places(self) -> Integers:
+        """Each token's position in its text."""
+        return np.arange(len(self.ids)) - self.starts.repeat(self.lengths)
+
     def padded(
         self, rows: Integers, pad_id: int, width: int | None = None
     ) -> tuple[Tensor, Tensor]:
@@ -50,8 +55,7 @@ class Tokens:
 
     def head(self, count: int) -> Self:
         """Each text cut to so many tokens. Its last one stays, which may mark its end."""
-        places = np.arange(len(self.ids)) - self.starts.repeat(self.lengths)
-        kept = (places < count - 1) | (places == self.lengths.repeat(self.lengths) - 1)
+        kept = (self.places < count - 1) | (self.places == self.lengths.repeat(self.lengths) - 1)
         return type(self)(self.ids[kept], self.lengths.clip(max=count))
 
     def reversed(self) -> Self:

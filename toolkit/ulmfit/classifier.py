@@ -1,6 +1,5 @@
 """The AWD-LSTM under concat pooling and a head of two linear blocks."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -13,7 +12,7 @@ from torch.nn import functional as F
 
 from toolkit.training.batching import class_scores
 from toolkit.training.runtime import Runtime
-from toolkit.training.tokens import Tokenizing, flipped
+from toolkit.training.tokens import Tokenizing, Tokens, flipped
 from toolkit.ulmfit.adversary import Perturbation
 from toolkit.ulmfit.encoder import Encoder
 
@@ -31,6 +30,12 @@ class Head:
     hidden: int = 128
     dropout: float = 0.3
 
+    def layers(self, width: int, classes: int) -> nn.Sequential:
+        return nn.Sequential(
+            LinBnDrop(width, self.hidden, self.input_batch_norm, self.dropout, nn.ReLU()),
+            LinBnDrop(self.hidden, classes, p=0.1),
+        )
+
 
 class Pooling(nn.Module):
     """The head, over whatever a subclass pools."""
@@ -39,19 +44,16 @@ class Pooling(nn.Module):
         super().__init__()
         self.settings, self.classes = head, classes
         width = part_width * sum(map(bool, head.pooling))
-        self.head = nn.Sequential(
-            LinBnDrop(width, head.hidden, head.input_batch_norm, head.dropout, nn.ReLU()),
-            LinBnDrop(head.hidden, classes, p=0.1),
-        )
+        self.head = head.layers(width, classes)
 
     def layer_groups(self) -> list[list[nn.Parameter]]:
         return [list(self.head.parameters())]
 
     def headless(
-        self, tokenizer: Tokenizing, texts: Sequence[str], runtime: Runtime
+        self, tokenizer: Tokenizing, tokens: Tokens, runtime: Runtime
     ) -> NDArray[np.float32]:
         """Drop the head, and return what it would have been given."""
-        self.head, tokens = nn.Sequential(), tokenizer.encode(texts)
+        self.head = nn.Sequential()
         return class_scores(
             self, tokens, pad_id=tokenizer.pad_id, runtime=runtime, longest=tokenizer.longest
         )
@@ -118,6 +120,26 @@ class TextClassifier(Pooling):
             torch.add, (part.sum(1) for part in (real.split(chunk, 1) if chunk else [real]))
         )
         return last, highest, total / lengths[:, None], words / lengths[:, None], last_word
+
+
+class HeadAlone(nn.Module):
+    """A new head over stored features. Each text is one token: the number of its row."""
+
+    features: Tensor
+
+    def __init__(self, features: NDArray[np.float32], classes: int, head: Head) -> None:
+        super().__init__()
+        self.register_buffer("features", torch.from_numpy(features))
+        self.head = head.layers(features.shape[1], classes)
+
+    def layer_groups(self) -> list[list[nn.Parameter]]:
+        return [list(self.parameters())]
+
+    def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
+        """ids: (batch, 1) -> logits: (batch, classes)."""
+        with torch.autocast(ids.device.type, enabled=False):
+            scores: Tensor = self.head(self.features[ids[:, 0]])
+        return scores
 
 
 class TwoWay(nn.Module):

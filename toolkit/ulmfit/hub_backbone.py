@@ -147,11 +147,12 @@ class HubBackbone:
         model = HubClassifier(body, task.classes, settings.head)
         recompute_if_long(body, int(task.tokens.lengths.max()) * settings.batch_size)
         trained = settings.run(model, task, body.get_input_embeddings(), self.pad_id)
+        settings.refit_head(model, self.tokenizer, task)
         return Tuned(model, trained, distance(self.network.base_model, body))
 
     def pooled(self, texts: Sequence[str], runtime: Runtime) -> NDArray[np.float32]:
         network = HubClassifier(self.network.base_model, 1, Head(pooling=(0, 1, 1)))
-        return network.headless(self.tokenizer, texts, runtime)
+        return network.headless(self.tokenizer, self.tokenizer.encode(texts), runtime)
 
     @torch.no_grad()
     def perplexity(self, texts: Sequence[str], runtime: Runtime, pieces: Tokenizing) -> float:

@@ -86,7 +86,7 @@ class OwnBackbone:
 
     def pooled(self, texts: Sequence[str], runtime: Runtime) -> NDArray[np.float32]:
         network = TextClassifier(self.models[0].encoder, 1, Head())
-        return network.headless(self.tokenizer, texts, runtime)
+        return network.headless(self.tokenizer, self.tokenizer.encode(texts), runtime)
 
     def perplexity(self, texts: Sequence[str], runtime: Runtime, pieces: Tokenizing) -> float:
         model = self.models[0].with_words(pieces) if isinstance(pieces, Words) else self.models[0]

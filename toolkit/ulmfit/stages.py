@@ -7,6 +7,7 @@ from torch import nn
 
 from toolkit.training.supervised import Trained
 from toolkit.ulmfit.adapt import Adaptation
+from toolkit.ulmfit.classifier import CHUNK
 from toolkit.ulmfit.finetune import FineTuning
 
 
@@ -23,6 +24,14 @@ class Stages:
             self,
             stage_2=replace(self.stage_2, peak=factor * self.stage_2.peak),
             stage_3=replace(self.stage_3, encoder_rate=factor * self.stage_3.encoder_rate),
+        )
+
+    def for_documents(self) -> Self:
+        """Whole documents would make every step many times as slow, for no better score."""
+        return replace(
+            self,
+            stage_2=replace(self.stage_2, most_tokens=1_000_000),
+            stage_3=replace(self.stage_3, window=CHUNK),
         )
 
 
