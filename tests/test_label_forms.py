@@ -203,3 +203,32 @@ def test_predict_remembers_joined_text_columns(terms):
     joined = model.predict(rows["title"] + "\n" + rows["body"])["prediction"]
     assert toolkit.predict(model, rows)["prediction"].equals(joined)
     assert toolkit.predict(model, ["일시\n등록"])["prediction"].item() == "날짜"
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [lambda names: "{" + ",".join(names) + "}", lambda names: repr(list(np.array(names)))],
+    ids=["postgresql", "numpy"],
+)
+def test_lists_as_a_database_or_numpy_prints_them(cell):
+    assert read(saved(table(cell))) == [sorted(names) for names in SEVERAL]
+
+
+@pytest.mark.parametrize("marks", [("아니요", "네"), ("f", "t")])
+def test_flags_in_other_words(marks):
+    flags = {name: [marks[name in names] for names in SEVERAL] for name in NAMES}
+    assert read(pd.DataFrame({"text": TEXTS, **flags})) == [sorted(names) for names in SEVERAL]
+
+
+def test_ratings_with_a_decimal_comma_are_not_split_without_asking():
+    ratings = pd.DataFrame({"text": TEXTS, "label": [3, 3.5, 4, 4.5] * 3})
+    file = saved(ratings.to_csv(sep=";", decimal=",", index=False))
+    with pytest.raises(InputError, match="--labels single"):
+        load(file)
+    assert set(load(file, labels="single").rows["label"]) == {"3,0", "3,5", "4,0", "4,5"}
+
+
+def test_an_error_cell_gets_no_prediction(terms):
+    model = toolkit.train(terms, "model", method="tfidf")
+    predicted = toolkit.predict(model, pd.DataFrame({"text": ["#NAME?", "시작일시"]}))
+    assert predicted["prediction"].isna().tolist() == [True, False]

@@ -85,6 +85,13 @@ FORMS = {
     "headless.csv": CLEAN.to_csv(index=False, header=False),
     "headless.tsv": CLEAN[["label", "text"]].to_csv(header=False, sep="\t"),
     "title.csv": "2026년 리뷰 모음,\n내보낸 날, 1월 2일\n\n" + CSV,
+    "trailing.csv": "id,text,label\n" + CLEAN.assign(end="").to_csv(header=False),
+    "qualtrics.csv": 'ID,text,label\nID,의견,유형\n"{""ImportId"":""1""}",{},{}\n'
+    + CLEAN.to_csv(header=False),
+    "surveymonkey.csv": "ID,text,label\n,Open-Ended Response,Response\n"
+    + CLEAN.to_csv(header=False),
+    "comments.csv": CLEAN.to_csv(header=["Comments", "agreement"]),
+    "bytes.parquet": CLEAN.map(str.encode).to_parquet(),
     "joined.csv": CSV.replace("NA,01\n", "NA,01\ntext,label\n"),
     "records.json": CLEAN.to_json(orient="records", force_ascii=False).encode("utf-8-sig"),
     "columns.json": CLEAN.to_json(),

@@ -74,9 +74,12 @@ def test_an_audit_sheet_without_its_labels_erases_nothing(rows):
 def test_predictions_are_labels_only_when_they_are_named(rows):
     predicted = pd.DataFrame({"text": rows["text"], "prediction": rows["label"], "confidence": 0.9})
     assert len(load(predicted, rows[:50]).rows) == 50
-    with pytest.raises(InputError, match="only with --label-column prediction"):
+    with pytest.raises(InputError, match="add --label-column prediction"):
         load(predicted)
-    assert len(load_labelled(predicted, text_column=None, label_column="prediction").rows) == 900
+    with pytest.raises(InputError, match=r"could be 'prediction' .*, 'channel'"):
+        load(predicted.assign(channel=["app", "web"] * 450))
+    reviewed = [rows[:50], predicted[50:]]
+    assert len(load_labelled(reviewed, text_column=None, label_column="prediction").rows) == 900
 
 
 def test_pasted_labels_are_recognised_among_many_earlier_ones(rows):
@@ -118,16 +121,23 @@ def test_an_edited_text_is_reported(rows):
 @pytest.mark.parametrize(
     ("typed", "read", "multilabel"),
     [
-        ("율, 긴급", "긴급,율", True),
+        ("율, 금액", "금액,율", True),
         ("율,", "율", False),
         ("먹을 것, 음료", "먹을 것, 음료", False),
     ],
 )
-def test_a_comma_beside_a_known_class_separates_labels_in_a_sheet(rows, typed, read, multilabel):
+def test_a_comma_between_known_classes_separates_labels_in_a_sheet(rows, typed, read, multilabel):
     sheet = returned(rows[:20])
     sheet.loc[0, "label"] = typed
     found = load(rows[["text"]], sheet)
     assert (found.rows["label"].iloc[0], found.multilabel) == (read, multilabel)
+
+
+def test_a_comma_between_a_known_class_and_a_new_name_needs_a_choice(rows):
+    sheet = returned(rows[:20])
+    sheet.loc[0, "label"] = "율, 단 조건부"
+    with pytest.raises(InputError, match="--labels single or --labels multiple"):
+        load(rows[["text"]], sheet)
     assert not load(sheet.drop(columns="selected_as")).multilabel
 
 

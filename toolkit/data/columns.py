@@ -9,7 +9,16 @@ from typing import Any
 import pandas as pd
 
 from toolkit.data import limits
-from toolkit.data.cells import Names, Row, hint_for, is_code, is_customary, names_in, text_key
+from toolkit.data.cells import (
+    Names,
+    Row,
+    as_text,
+    hint_for,
+    is_code,
+    is_customary,
+    names_in,
+    text_key,
+)
 from toolkit.data.label_cells import NO_CLASS, flagged, is_flag, is_flags, label_in
 from toolkit.data.table import Table
 from toolkit.errors import InputError
@@ -21,9 +30,9 @@ GUESS, CONFIDENCE, SELECTION = "suggested_label", "suggested_confidence", "selec
 BEFORE, DOUBT, PROBLEM = "label_before", "label_doubt", "label_problem"
 SHEET_COLUMNS = {GUESS, CONFIDENCE, SELECTION, BEFORE, DOUBT, PROBLEM}
 PREDICTED = ("prediction", "confidence")  # those that `predict` adds
-EXPORT_COLUMNS = {  # those of Label Studio and doccano
+EXPORT_COLUMNS = {  # those of Label Studio
     *("annotator", "annotation_id", "lead_time", "agreement", "created_at", "updated_at"),
-    *("predictions", "drafts", "file_upload", "Comments"),
+    *("predictions", "drafts", "file_upload"),
 }
 _REMARKS = {"memo", "note", "notes", "remark", "remarks", "메모", "비고"}  # no labels, unless asked
 _TITLES = {"title", "제목"}
@@ -81,10 +90,11 @@ def choose_columns(
     columns, chosen = _columns_of(table, sample), dict[str, list[Column]]()
     for role, given in wanted.items():
         # Label Studio gives the labels a name of its own, whatever the user's column was called.
-        exported = {"annotations", "annotation_id"}.intersection(table.header)
-        lenient = role == "label" and (optional_label or bool(exported))
+        lenient = role == "label" and (optional_label or _is_export(table))
+        # Reviewed predictions are added to files whose labels have the usual name.
+        renamed = lenient and (_is_export(table) or names_in(given) == [PREDICTED[0]])
         defaults = [hint_for(None, usual.get(role)), role, *["annotations"] * (role == "label")]
-        for names in [given, *defaults[1:] * (lenient and bool(exported))] if given else defaults:
+        for names in [given, *defaults[1:] * renamed] if given else defaults:
             strict = bool(given) and not lenient
             if found := _find(table, columns, sample, role, names, strict=strict):
                 chosen[role] = found
@@ -99,7 +109,14 @@ def choose_columns(
         free = [c for c in columns if c not in taken and not _is_bookkeeping(c, table)]
         optional = optional_label and role == "label"
         free = _perhaps_labels(free, sample, classes) if optional else free
-        if found := _fitting(table, free, sample, role, usual.get(role), optional=optional):
+        found = _fitting(table, free, sample, role, usual.get(role), optional=optional)
+        if role == "label" and any(_is_predicted(column, table) for column in found):
+            if not optional:
+                raise NoColumn(
+                    f"The column {found[0].name!r} of {table.name} holds a model's predictions. If "
+                    f"you have checked them, add --label-column {found[0].name}."
+                )
+        elif found:
             chosen[role] = found
             taken += found
             if len(columns) > 1:
@@ -109,9 +126,19 @@ def choose_columns(
 
 def _is_bookkeeping(column: Column, table: Table) -> bool:
     """Such a column is taken for texts or labels only when the user names it."""
-    if re.sub("^(input_)*", "", column.name) in PREDICTED:
-        return set(PREDICTED) <= set(table.header)
-    return column.last_name in SHEET_COLUMNS | EXPORT_COLUMNS
+    if column.last_name == "agreement":  # a survey's word too
+        return _is_export(table)
+    confidence = _is_predicted(column, table) and column.name.endswith(PREDICTED[1])
+    return confidence or column.last_name in SHEET_COLUMNS | EXPORT_COLUMNS
+
+
+def _is_predicted(column: Column, table: Table) -> bool:
+    """`predict` puts a prefix before the columns of an earlier prediction."""
+    return re.sub("^(input_)*", "", column.name) in PREDICTED and {*PREDICTED} <= {*table.header}
+
+
+def _is_export(table: Table) -> bool:
+    return not {"annotations", "annotation_id"}.isdisjoint(table.header)
 
 
 def _columns_of(table: Table, sample: Sequence[Row]) -> list[Column]:
@@ -259,11 +286,7 @@ def _fitting(
         raise error(
             f"{table.name} has no column left for the {role}; it has "
             f"{_listed(_columns_of(table, sample))}. "
-            + (
-                "A model's predictions are read as labels only with --label-column prediction."
-                if set(PREDICTED) <= set(table.header)
-                else "Separate text and label by a comma, tab, semicolon or bar."
-            )
+            "Separate text and label by a comma, tab, semicolon or bar."
         )
     shown = ", ".join(
         f"{column.name[:40]!r}"
@@ -284,7 +307,13 @@ def _values(column: Column, sample: Sequence[Row], role: str) -> list[str]:
             ]
     elif any(isinstance(cell, list | dict) for cell in cells):
         return []
-    return [text for text in (str(cell).strip() for cell in cells) if text]
+    return [
+        text
+        for text in (
+            (as_text(cell) if isinstance(cell, bytes) else str(cell)).strip() for cell in cells
+        )
+        if text
+    ]
 
 
 def _fits(values: Sequence[str], role: str) -> bool:

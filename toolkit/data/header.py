@@ -9,6 +9,7 @@ from toolkit.data.cells import Row, is_code, is_number, text_key
 
 _HIGHEST_HEADER = 20  # rows from the top
 _LONGEST_NAME, _ROWS_COMPARED = 40, 300
+_KINDS_OF_ANSWER = ("Open-Ended Response", "Response")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ def find_header(grid: Sequence[Row], known: set[str], *, wary: bool = False) -> 
     Where every row has to come out again it is `wary`, and a row in doubt is data.
     """
     filled = [(place, cells) for place, (_, cells) in enumerate(grid) if _filled(cells)]
+    if survey := _of_survey(filled):
+        return survey
     width = Counter(len(cells) for _, cells in reversed(filled)).most_common(1)[0][0]
     usual = Counter(_filled(cells) for _, cells in filled).most_common(1)[0][0]
     top = [cells for _, cells in filled[:_HIGHEST_HEADER]]
@@ -72,8 +75,19 @@ def find_header(grid: Sequence[Row], known: set[str], *, wary: bool = False) -> 
         return Header([str(n + 1) for n in range(width)], *start, False, False)
     # R writes row numbers without a name over them.
     numbered = below and all(len(row) == len(first) + 1 and row[0].isdecimal() for row in below)
+    numbered = numbered and any(row[-1].strip() for row in below)  # or a separator ends each line
     names = [name.strip() for name in [*[""] * bool(numbered), *first]]
     return Header(names, place + 1, titles, True, certain)
+
+
+def _of_survey(filled: Sequence[tuple[int, Sequence[str]]]) -> Header | None:
+    """Qualtrics writes three rows above the answers, and SurveyMonkey two."""
+    if filled[2:] and filled[2][1][0].startswith('{"ImportId"'):
+        return Header(list(filled[0][1]), filled[2][0] + 1, 0, True, True)
+    if filled[1:] and _KINDS_OF_ANSWER[0] in filled[1][1]:
+        options = [cell * (cell not in _KINDS_OF_ANSWER) for cell in filled[1][1]]
+        return Header(_joined(filled[0][1], options), filled[1][0] + 1, 0, True, True)
+    return None
 
 
 def _is_second_row(

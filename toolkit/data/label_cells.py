@@ -1,6 +1,7 @@
 """The labels in a cell, in the shapes that labelling tools and data frames write."""
 
 import ast
+import csv
 import json
 import re
 import warnings
@@ -16,8 +17,8 @@ from toolkit.errors import InputError
 Label = str | tuple[str, ...]  # as written, or a list that the cell has spelt out
 NO_CLASS = "(none)"  # of a row whose flags are all off
 
-_ON = {"1", "1.0", "true", "yes", "y", "o", "v", "○", "✓", "예"}
-_OFF = {"0", "0.0", "false", "no", "n", "x", "", "아니오"}
+_ON = {"1", "1.0", "true", "yes", "y", "o", "v", "○", "✓", "예", "네", "t", "있음"}
+_OFF = {"0", "0.0", "false", "no", "n", "x", "", "아니오", "아니요", "f", "없음"}
 # Where Label Studio and doccano keep the names, within a cell.
 _HOLDERS = ("result", "value", "choices", "labels", "label", "taxonomy", "rating")
 _QUOTED = "'[^']*'" + '|"[^"]*"'
@@ -86,12 +87,13 @@ def _agreed(annotations: Sequence[Mapping[str, Any]], depth: int) -> Label:
 
 
 def _literal(text: str) -> Any:
-    """A list or an object that was saved as text, by JSON, Python or NumPy."""
+    """A list or an object that was saved as text, by JSON, Python, NumPy or PostgreSQL."""
     inner = text.strip()
     if inner[:1] + inner[-1:] not in ("[]", "{}", "()") or len(inner) > _LONGEST_LITERAL:
         return text
     if re.fullmatch(rf"\[\s*(({_QUOTED}|[\d.]+)\s+)+({_QUOTED}|[\d.]+)\s*\]", inner):
         inner = f"[{', '.join(re.findall(_QUOTED + r'|[0-9.]+', inner))}]"
+    inner = re.sub(rf"np\.\w+\(({_QUOTED}|[\d.]+)\)", r"\1", inner)
     for parse in (json.loads, ast.literal_eval):
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -99,4 +101,5 @@ def _literal(text: str) -> Any:
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
         return value if isinstance(value, list | tuple | set | dict) else text
-    return text
+    is_array = inner.startswith("{") and inner.count("{") == 1 and "\n" not in inner
+    return next(csv.reader([inner[1:-1]], escapechar="\\")) if is_array else text

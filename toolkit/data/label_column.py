@@ -17,6 +17,7 @@ from toolkit.words import Note, note
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))
 _OTHER_SEPARATORS = "|#;"
+_DECIMAL_COMMA = re.compile(r"\d+,(0|5|25|75)")  # as in a rating of 3,5
 _NEVER_A_CLASS = {
     "unlabeled",
     "unlabelled",
@@ -129,11 +130,16 @@ def _separators_in(
     if mark := next((mark for mark in _OTHER_SEPARATORS if _lists(labels, mark)), None):
         names = pd.Series([name for label in labels.unique() for name in _parts(label, [mark])])
         return [mark, SEPARATOR] if _lists(names, SEPARATOR) else [mark]
-    if looks_multilabel(labels.str.strip("[] ")) or _lists_in_sheets(labels, in_sheets):
+    if looks_multilabel(labels.str.strip("[] ")):
+        listed = [label for label in labels.unique() if SEPARATOR in label]
+        if mode == "auto" and all(map(_DECIMAL_COMMA.fullmatch, listed)):
+            raise _one_or_several(listed[0])
         return [SEPARATOR]
     if mode == "multiple":
         marks = (mark for mark in SEPARATOR + _OTHER_SEPARATORS if mark in "".join(set(labels)))
         return [next(marks, SEPARATOR)]
+    if _lists_in_sheets(labels, in_sheets):
+        return [SEPARATOR]
     if _lists(labels, " "):
         notes.append(note("spaced_labels"))
     return []
@@ -152,13 +158,28 @@ def _lists(labels: pd.Series, separator: str) -> bool:
 
 
 def _lists_in_sheets(labels: pd.Series, in_sheets: Collection[int]) -> bool:
-    """The docs ask for commas there, so one beside a known class is proof enough."""
+    """The docs ask for commas there, so a single list of known classes is proof enough."""
     own = labels.index.isin(in_sheets)
     if not own.any() or any(SEPARATOR in label for label in set(labels[~own])):
         return False
-    keys = {label: list(map(class_key, _parts(label, [SEPARATOR]))) for label in set(labels)}
-    alone = {class_key(label) for label in keys if SEPARATOR not in label}
-    return any(SEPARATOR in label and alone.intersection(parts) for label, parts in keys.items())
+    alone = {class_key(label) for label in set(labels) if SEPARATOR not in label}
+    known = {
+        label: [class_key(part) in alone for part in _parts(label, [SEPARATOR])]
+        for label in labels.unique()
+        if SEPARATOR in label
+    }
+    if any(map(all, known.values())):
+        return True
+    if doubtful := next((label for label in known if any(known[label])), None):
+        raise _one_or_several(doubtful)
+    return False
+
+
+def _one_or_several(label: str) -> InputError:
+    return InputError(
+        f"The label {label!r} may be one class, or several with a comma between them. "
+        "Add --labels single or --labels multiple."
+    )
 
 
 def _refuse_scores(names: set[str]) -> None:

@@ -11,7 +11,7 @@ from toolkit import progress
 from toolkit.data.cells import Names, as_text, hint_for
 from toolkit.data.columns import PREDICTED, choose_columns
 from toolkit.data.output import Rows
-from toolkit.data.reading import texts_of
+from toolkit.data.reading import ERROR_CELLS, texts_of
 from toolkit.data.table import Source, open_table
 from toolkit.shipping.model import Model, exact_column
 from toolkit.words import english
@@ -19,7 +19,7 @@ from toolkit.words import english
 
 @contextmanager
 def predicted_rows(model: Model, source: Source, text_column: Names) -> Iterator[Rows]:
-    """The header, then each row. A row with no text gets no prediction."""
+    """The header, then each row. An empty text or an error cell gets no prediction."""
     usual = model.record.text_column
     with open_table(source, [hint_for(text_column, usual)], limited=False) as opened:
         sample, table = opened.peek()
@@ -30,7 +30,8 @@ def predicted_rows(model: Model, source: Source, text_column: Names) -> Iterator
 
         def rows() -> Rows:
             for block in table.blocks:
-                pairs = model.pairs(texts_of(table, block, columns))
+                texts = texts_of(table, block, columns)
+                pairs = model.pairs(["" if text in ERROR_CELLS else text for text in texts])
                 for (_, cells), (label, confidence) in zip(block, pairs, strict=True):
                     given = as_text(label) if textual and label is not None else label
                     yield [*cells, given, round(confidence, 4)]
