@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 import torch
+from simulated_card import simulated_card
 
+import toolkit
 from toolkit.methods import create_method
 from toolkit.methods.protocol import Examples, Setup
 from toolkit.training.augment import random_windows
@@ -67,5 +69,17 @@ def test_the_encoder_trains_on_windows_and_the_model_learns(
 
 
 def test_the_report_says_how_documents_were_read(sweep, documents):
-    page = sweep(data=documents, methods="ulmfit", sizes="10").report.read_text("utf-8")
+    page = sweep(data=documents, methods="ulmfit", sizes="10", unlabeled="none").report.read_text(
+        "utf-8"
+    )
     assert "ULMFiT fine-tuned its encoder on random windows of 70 tokens" in page
+
+
+def test_a_model_of_documents_from_a_gpu_predicts_alike_on_a_cpu(documents, tiny_lm):
+    options = {"method": "ulmfit", "lm": tiny_lm, "unlabeled": "none", "size": 5, "epochs": 3}
+    with simulated_card(bf16=True):
+        model = toolkit.train(documents, "model", test=documents[::30], **options)
+        there = model.probabilities(documents["text"][:5])
+    here = toolkit.Model("model", "cpu").probabilities(documents["text"][:5])
+    assert model.record.identity.settings["stage_3.window"] == CHUNK
+    np.testing.assert_allclose(there, here, atol=0.05)
