@@ -9,6 +9,7 @@ import toolkit
 from toolkit.methods import create_method
 from toolkit.methods.protocol import Examples, Setup
 from toolkit.training.augment import random_windows
+from toolkit.training.dry_run import DryRun
 from toolkit.training.regularization import Regularization
 from toolkit.training.tokens import Tokens
 from toolkit.ulmfit.classifier import CHUNK, TextClassifier
@@ -83,3 +84,10 @@ def test_a_model_of_documents_from_a_gpu_predicts_alike_on_a_cpu(documents, tiny
     here = toolkit.Model("model", "cpu").probabilities(documents["text"][:5])
     assert model.record.identity.settings["stage_3.window"] == CHUNK
     np.testing.assert_allclose(there, here, atol=0.05)
+
+
+def test_plan_counts_the_steps_of_the_encoder_and_of_the_head():
+    dry_run = DryRun()
+    for seconds, steps in ((9.0, 50), (2.0, 100), (0.5, 100)):
+        dry_run.record([seconds], steps)
+    assert dry_run.step_seconds == 2.5

@@ -248,8 +248,9 @@ def test_two_likely_label_columns_with_no_class_in_common_need_a_choice(truth, o
     assert len(load(*files, label_column="label").rows) == 100
 
 
-def test_a_column_of_remarks_is_not_the_one_being_labelled(truth):
-    rows = pd.DataFrame({"text": truth.index[:100], "비고": ["확인", "급함", "", "", ""] * 20})
+@pytest.mark.parametrize("name", ["비고", "Comments"])
+def test_a_column_of_remarks_is_not_the_one_being_labelled(truth, name):
+    rows = pd.DataFrame({"text": truth.index[:100], name: ["확인", "급함", "", "", ""] * 20})
     assert load(rows, needs_labels=False).rows.empty
 
 

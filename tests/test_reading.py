@@ -85,6 +85,7 @@ FORMS = {
     "headless.csv": CLEAN.to_csv(index=False, header=False),
     "headless.tsv": CLEAN[["label", "text"]].to_csv(header=False, sep="\t"),
     "title.csv": "2026년 리뷰 모음,\n내보낸 날, 1월 2일\n\n" + CSV,
+    "r with notes.csv": CLEAN.assign(memo="").to_csv(index_label=False),
     "trailing.csv": "id,text,label\n" + CLEAN.assign(end="").to_csv(header=False),
     "qualtrics.csv": 'ID,text,label\nID,의견,유형\n"{""ImportId"":""1""}",{},{}\n'
     + CLEAN.to_csv(header=False),

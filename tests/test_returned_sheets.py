@@ -56,7 +56,7 @@ def test_an_audit_of_a_file_and_its_export_has_one_label_column(rows, tiny_lm, f
     Path("export.json").write_text(json.dumps(exported("tasks.json", labels, form)))
     files = ["own.csv", "export.json"][::order]
     sheet = toolkit.audit(files, lm=tiny_lm).rows
-    assert not {"data", "annotations", "annotation_id", "drafts"} & set(sheet)
+    assert not {"data", "annotations", "drafts"} & set(sheet)
     [column] = {"분류", "label"} & set(sheet)
     sheet.loc[0, column] = "새것"
     found = load(*files, sheet).rows
@@ -159,3 +159,10 @@ def test_the_gain_within_one_file_is_called_a_sample(rows, tiny_lm):
 def test_a_file_of_chosen_rows_alone_asks_for_the_random_ones(rows):
     with pytest.raises(InputError, match=r"drawn at random \(0\)"):
         make_splits(load(rows[:60].assign(selected_as="chosen")))
+
+
+def test_a_label_is_scored_if_the_one_that_disputes_it_lies_in_another_period(rows):
+    new = rows[:300].assign(day=range(1000, 1300))
+    old = rows[280:300].assign(day=range(20), label="다른 것")
+    read = load_labelled([new, old], text_column=None, label_column=None, time_column="day")
+    assert set(old["text"]) < set(make_splits(read)[0].test["text"])

@@ -198,8 +198,8 @@ def train(
         str | None, Option("NAME", f"One of {', '.join(METHODS)}. Default: {BEST}.")
     ] = None,
     recipe: Annotated[
-        str | Path, Option("NAME|FILE", "A recipe that has the method as a variant.", MODELS)
-    ] = "ulmfit",
+        str | Path | None, Option("NAME|FILE", "A recipe that has the method as a variant.", MODELS)
+    ] = None,
     size: Annotated[int | None, Option("N", "Labels per class. Default: all.", TRAINING)] = None,
     seed: Annotated[int, Option("N", "For the draw and the training. Default: 0.", TRAINING)] = 0,
     lang: Annotated[
@@ -224,7 +224,8 @@ def train(
 
     given = {**options, "sizes": [size or "all"], "lang": lang}
     if from_run is None:
-        resolved, frames = _resolve(recipe, given | {"data": data, "methods": [method or BEST]})
+        given |= {"data": data, "methods": [method or BEST]}
+        resolved, frames = _resolve(recipe or "ulmfit", given)
         spec = spec_of(resolved.variant(resolved.methods[0]).method)
         if options.get("baseline") and "baseline" not in spec.options:
             raise InputError("--baseline names an encoder to fine-tune. Add --method baseline.")
@@ -236,7 +237,7 @@ def train(
         tested, measured = folded_if_few(resolved, frames, inputs), None
         warn_of_unused(resolved)
     else:
-        asked = options | {"recipe": None if recipe == "ulmfit" else recipe, "device": None}
+        asked = options | {"recipe": recipe, "device": None}
         if others := [name for name, value in asked.items() if value is not None]:
             flag = others[0].replace("_", "-")
             raise InputError(f"--from takes --{flag} from the run. Leave that option out.")

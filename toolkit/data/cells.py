@@ -49,8 +49,6 @@ def known_names(wanted: Iterable[Names]) -> set[str]:
 def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
     if not pd.api.types.is_scalar(value):
         raise InputError(f"Expected a text, and found a {type(value).__name__}.")
     if pd.isna(value):

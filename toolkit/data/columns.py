@@ -12,7 +12,6 @@ from toolkit.data import limits
 from toolkit.data.cells import (
     Names,
     Row,
-    as_text,
     hint_for,
     is_code,
     is_customary,
@@ -30,11 +29,12 @@ GUESS, CONFIDENCE, SELECTION = "suggested_label", "suggested_confidence", "selec
 BEFORE, DOUBT, PROBLEM = "label_before", "label_doubt", "label_problem"
 SHEET_COLUMNS = {GUESS, CONFIDENCE, SELECTION, BEFORE, DOUBT, PROBLEM}
 PREDICTED = ("prediction", "confidence")  # those that `predict` adds
-EXPORT_COLUMNS = {  # those of Label Studio
-    *("annotator", "annotation_id", "lead_time", "agreement", "created_at", "updated_at"),
+_EXPORT_COLUMNS = {  # those of Label Studio
+    *("annotator", "annotation_id", "lead_time", "created_at", "updated_at"),
     *("predictions", "drafts", "file_upload"),
 }
-_REMARKS = {"memo", "note", "notes", "remark", "remarks", "메모", "비고"}  # no labels, unless asked
+# These hold no labels, unless the user says so.
+_REMARKS = {"memo", "note", "notes", "remark", "remarks", "comment", "comments", "메모", "비고"}
 _TITLES = {"title", "제목"}
 _DEEPEST, _ROWS_SEARCHED = 4, 200
 
@@ -129,7 +129,7 @@ def _is_bookkeeping(column: Column, table: Table) -> bool:
     if column.last_name == "agreement":  # a survey's word too
         return _is_export(table)
     confidence = _is_predicted(column, table) and column.name.endswith(PREDICTED[1])
-    return confidence or column.last_name in SHEET_COLUMNS | EXPORT_COLUMNS
+    return confidence or column.last_name in SHEET_COLUMNS | _EXPORT_COLUMNS
 
 
 def _is_predicted(column: Column, table: Table) -> bool:
@@ -307,13 +307,7 @@ def _values(column: Column, sample: Sequence[Row], role: str) -> list[str]:
             ]
     elif any(isinstance(cell, list | dict) for cell in cells):
         return []
-    return [
-        text
-        for text in (
-            (as_text(cell) if isinstance(cell, bytes) else str(cell)).strip() for cell in cells
-        )
-        if text
-    ]
+    return [text for text in (str(cell).strip() for cell in cells) if text]
 
 
 def _fits(values: Sequence[str], role: str) -> bool:

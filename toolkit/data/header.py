@@ -75,7 +75,8 @@ def find_header(grid: Sequence[Row], known: set[str], *, wary: bool = False) -> 
         return Header([str(n + 1) for n in range(width)], *start, False, False)
     # R writes row numbers without a name over them.
     numbered = below and all(len(row) == len(first) + 1 and row[0].isdecimal() for row in below)
-    numbered = numbered and any(row[-1].strip() for row in below)  # or a separator ends each line
+    if numbered and not any(row[-1].strip() for row in below):  # or a separator ends each line
+        numbered = bool(names_in(first[:1])) and len({row[0] for row in below}) == len(below)
     names = [name.strip() for name in [*[""] * bool(numbered), *first]]
     return Header(names, place + 1, titles, True, certain)
 
@@ -84,7 +85,8 @@ def _of_survey(filled: Sequence[tuple[int, Sequence[str]]]) -> Header | None:
     """Qualtrics writes three rows above the answers, and SurveyMonkey two."""
     if filled[2:] and filled[2][1][0].startswith('{"ImportId"'):
         return Header(list(filled[0][1]), filled[2][0] + 1, 0, True, True)
-    if filled[1:] and _KINDS_OF_ANSWER[0] in filled[1][1]:
+    marked = [n for n, (_, cells) in enumerate(filled) if _KINDS_OF_ANSWER[0] in cells]
+    if marked == [1]:
         options = [cell * (cell not in _KINDS_OF_ANSWER) for cell in filled[1][1]]
         return Header(_joined(filled[0][1], options), filled[1][0] + 1, 0, True, True)
     return None

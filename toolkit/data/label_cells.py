@@ -1,7 +1,6 @@
 """The labels in a cell, in the shapes that labelling tools and data frames write."""
 
 import ast
-import csv
 import json
 import re
 import warnings
@@ -87,7 +86,7 @@ def _agreed(annotations: Sequence[Mapping[str, Any]], depth: int) -> Label:
 
 
 def _literal(text: str) -> Any:
-    """A list or an object that was saved as text, by JSON, Python, NumPy or PostgreSQL."""
+    """A list or an object that was saved as text, by JSON, Python or NumPy."""
     inner = text.strip()
     if inner[:1] + inner[-1:] not in ("[]", "{}", "()") or len(inner) > _LONGEST_LITERAL:
         return text
@@ -101,5 +100,4 @@ def _literal(text: str) -> Any:
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
         return value if isinstance(value, list | tuple | set | dict) else text
-    is_array = inner.startswith("{") and inner.count("{") == 1 and "\n" not in inner
-    return next(csv.reader([inner[1:-1]], escapechar="\\")) if is_array else text
+    return text

@@ -73,6 +73,8 @@ def _parts(cell: Label, separators: Sequence[str]) -> list[str]:
     if not separators:
         return [cell] * bool(cell)
     bare = re.sub(r"^\s*\[(.*)\]\s*$", r"\1", cell, flags=re.DOTALL)
+    if array := re.fullmatch(r"\s*\{(.*)\}\s*", cell, flags=re.DOTALL):  # PostgreSQL's
+        bare = array[1].replace('"', "")
     # Not between brackets, as in "delivery (speed, packaging)".
     parts = re.split(rf"(?:{'|'.join(map(re.escape, separators))})(?![^()]{{0,200}}\))", bare)
     return [part for part in map(str.strip, parts) if part]
@@ -130,7 +132,7 @@ def _separators_in(
     if mark := next((mark for mark in _OTHER_SEPARATORS if _lists(labels, mark)), None):
         names = pd.Series([name for label in labels.unique() for name in _parts(label, [mark])])
         return [mark, SEPARATOR] if _lists(names, SEPARATOR) else [mark]
-    if looks_multilabel(labels.str.strip("[] ")):
+    if looks_multilabel(labels.str.strip("[]{} ").str.replace('"', "")):
         listed = [label for label in labels.unique() if SEPARATOR in label]
         if mode == "auto" and all(map(_DECIMAL_COMMA.fullmatch, listed)):
             raise _one_or_several(listed[0])

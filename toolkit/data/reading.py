@@ -195,6 +195,8 @@ def labels_of(table: Table, block: Sequence[Row], columns: Sequence[Column]) -> 
 def _text_in(cell: Any) -> str:
     if isinstance(cell, dict) and cell:
         raise InputError(f"has the fields {', '.join(map(str, list(cell)[:9]))}")
+    if isinstance(cell, bytes):
+        raise InputError("holds bytes, and not UTF-8 text")
     if not isinstance(cell, str) and not pd.api.types.is_scalar(cell):
         raise InputError(f"holds a {type(cell).__name__}")
     return as_text(cell)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -107,11 +108,17 @@ def read_parquet(file: File) -> Records:
     except (pyarrow.ArrowException, OSError) as error:
         raise damaged(error) from error
 
+    def cells(column: Any) -> list[Any]:
+        if pyarrow.types.is_binary(column.type) or pyarrow.types.is_large_binary(column.type):
+            with suppress(pyarrow.ArrowInvalid):  # some databases store their text as bytes
+                column = column.cast(pyarrow.large_string())
+        return list(column.to_pylist())
+
     def rows() -> Iterator[list[Any]]:
         try:
             # In small batches: a few stored bytes can stand for a long text many times over.
             for batch in stored.iter_batches(batch_size=256):
-                yield from map(list, zip(*(c.to_pylist() for c in batch.columns), strict=True))
+                yield from map(list, zip(*map(cells, batch.columns), strict=True))
         except (pyarrow.ArrowException, OSError) as error:
             raise damaged(error) from error
 

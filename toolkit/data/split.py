@@ -125,7 +125,10 @@ def conflicting_texts(rows: pd.DataFrame) -> int:
 
 def undisputed(rows: pd.DataFrame) -> pd.DataFrame:
     """Files that agree on a text count once, so those that disagree must not count twice."""
-    return rows[~rows["disputed"].astype(bool)] if "disputed" in rows else rows
+    if "disputed" not in rows:
+        return rows
+    disputed = rows["disputed"].astype(bool)
+    return rows[~(disputed & rows["key"].isin(rows["key"][~disputed]))]
 
 
 def _stratified(rows: pd.DataFrame, multilabel: bool, notes: list[Note]) -> pd.DataFrame:

@@ -62,8 +62,8 @@ class Progress:
 
 def scorable(project: Project) -> np.ndarray:
     known = project.known
-    fair = known["held_out"] & ~known.get("chosen", False)
-    return np.asarray(fair & known.index.isin(undisputed(known).index), bool)
+    fair = undisputed(known[known["held_out"] & ~known["chosen"].astype(bool)])
+    return np.asarray(known.index.isin(fair.index))
 
 
 def held_out_scores(project: Project, learnt: np.ndarray | None = None) -> Matrix:

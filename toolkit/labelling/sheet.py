@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from toolkit.data import output
-from toolkit.data.columns import BEFORE, DOUBT, EXPORT_COLUMNS, PROBLEM, choose_columns
+from toolkit.data.columns import BEFORE, DOUBT, PROBLEM, choose_columns
 from toolkit.data.labelled import Layout
 from toolkit.data.spreadsheet import revived, write_rows
 from toolkit.data.table import Source, open_table
@@ -61,7 +61,7 @@ def _records(
     hints = [layout.text_column, layout.label_column]
     with open_table(source, hints, unlabelled=layout.optional_label) as opened:
         sample, table = opened.peek()
-        names, exported = _distinct_names(table.header), "annotation_id" in table.header
+        names = _distinct_names(table.header)
         inner = (
             choose_columns(table, sample, {"text": None}, {"text": layout.text_column})["text"]
             if any("." in name for name in layout.text_column)
@@ -71,8 +71,6 @@ def _records(
             record = dict(zip(names, cells if table.typed else map(revived, cells), strict=True))
             if _ANSWERS in record and isinstance(task := record.get(_TASK), dict):
                 record = task
-            elif exported:
-                record = {name: cell for name, cell in record.items() if name not in EXPORT_COLUMNS}
             yield place, record | {one.name: one.of(cells) for one in inner if one.path}
 
 

@@ -42,7 +42,7 @@ class Setup:
     estimator: Any = None  # the user's own, or its import path
     regularization: Regularization = NO_REGULARIZATION
     settings: Mapping[str, Any] = field(default_factory=dict)  # changes to the method's own
-    sample: Sequence[str] = ()  # of the task's texts, only to tell their language
+    sample: Sequence[str] = ()  # of the task's texts, only to tell their language and length
     multilabel: bool = False
     variant: str = ""  # tells this curve from the plain method's
 

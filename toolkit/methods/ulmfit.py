@@ -39,13 +39,13 @@ class Ulmfit(Method):
         general, name = self.general, true_name(source or str(BUNDLED))
         repairs, hub = general.check(setup.sample, name), not isinstance(general, OwnBackbone)
         weights = Weights(name, source or f"the bundled model {name}", general.files, hub, repairs)
-        if (
-            usual := stages == Stages()
-        ):  # a model may bring settings tuned for it, but the paper's stay
-            stages = configured(stages, general.metadata.get("settings", {}))
-        super().__init__(spec, setup, general.suited(stages), weights)
+        # A model may bring settings tuned for it, but the paper's stay.
+        usual = stages == Stages()
+        tuned = general.metadata.get("settings", {}) if usual else {}
+        super().__init__(spec, setup, general.suited(configured(stages, tuned)), weights)
         if usual and not hub and _are_documents(general.tokenizer, setup):
             stages = stages.for_documents()  # which the identity shows, as it is no default
+        stages = configured(stages, tuned)
         # What the recipe sets wins over what suits the model.
         self.settings = configured(
             general.suited(configured(stages, setup.settings)), setup.settings

@@ -14,7 +14,9 @@ STEPS = 6
 
 @dataclass
 class DryRun:
-    step_seconds: float = 0.0  # in the last training that ran
+    # The last training's. Parts of it that take equally many steps, such as two directions, add up.
+    steps: int = 0
+    step_seconds: float = 0.0
     skipped_seconds: float = 0.0  # what the steps left out of every training would have taken
 
     def choose(self, steps: range) -> range:
@@ -23,8 +25,9 @@ class DryRun:
 
     def record(self, seconds: list[float], steps: int) -> None:
         timed = seconds[1:] or seconds  # the first one also sets up the optimiser
-        self.step_seconds = sum(timed) / len(timed)
-        self.skipped_seconds += self.step_seconds * (steps - len(seconds))
+        mean = sum(timed) / len(timed)
+        self.steps, self.step_seconds = steps, mean + self.step_seconds * (steps == self.steps)
+        self.skipped_seconds += mean * (steps - len(seconds))
 
 
 CURRENT: ContextVar[DryRun | None] = ContextVar("dry_run", default=None)
