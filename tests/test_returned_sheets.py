@@ -166,3 +166,20 @@ def test_a_label_is_scored_if_the_one_that_disputes_it_lies_in_another_period(ro
     old = rows[280:300].assign(day=range(20), label="다른 것")
     read = load_labelled([new, old], text_column=None, label_column=None, time_column="day")
     assert set(old["text"]) < set(make_splits(read)[0].test["text"])
+
+
+def test_a_split_by_time_scores_no_chosen_row_and_learns_from_no_late_one(rows):
+    sheet = returned(rows).assign(day=range(900)).set_index("text", drop=False).rename_axis(None)
+    read = load_labelled(sheet, text_column=None, label_column=None, time_column="day")
+    [split] = make_splits(read)
+    scored, pool = (
+        sheet.loc[[*split.validation["text"], *split.test["text"]]],
+        sheet.loc[split.pool["text"]],
+    )
+    assert set(scored["selected_as"]) == {"random"} and pool["day"].max() < scored["day"].min()
+    assert "chosen" in set(pool["selected_as"]) and "late_chosen_rows" in keys_of(split)
+
+
+def test_a_sheet_keeps_the_ids_of_a_named_index(rows, tiny_lm):
+    sheet = toolkit.audit(rows[:60].rename_axis("id"), lm=tiny_lm).rows
+    assert rows["text"][sheet["id"]].tolist() == sheet["text"].tolist()

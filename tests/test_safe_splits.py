@@ -81,9 +81,7 @@ def test_a_given_test_sets_groups_leave_the_pool():
     ],
 )
 def test_times_sort_as_people_mean_them(ordered):
-    assert as_times(pd.Series(ordered[::-1]), "file").rank().tolist() == [
-        *range(len(ordered), 0, -1)
-    ]
+    assert as_times(pd.Series(ordered[::-1]), str).rank().tolist() == [*range(len(ordered), 0, -1)]
 
 
 @pytest.mark.parametrize("wrong", ["3/4/2024", "", "어제"])

@@ -33,11 +33,12 @@ def as_source(given: Any) -> str | pd.DataFrame:
             return pd.DataFrame(given)
         rows = list(given)
         if len(rows) == 2 and all(_is_column(part, given) for part in rows):
-            return pd.DataFrame({"text": list(rows[0]), "label": list(rows[1])})
+            return pd.DataFrame({"text": one_column(rows[0]), "label": one_column(rows[1])})
         if rows and all(isinstance(row, Mapping) for row in rows):
             return pd.DataFrame(rows)
         if rows and all(isinstance(row, list | tuple | np.ndarray) for row in rows):
-            return pd.DataFrame(rows, columns=["text", "label"])
+            table = pd.DataFrame(rows)
+            return table.set_axis(["text", "label"][: table.shape[1]], axis=1)
         return pd.DataFrame({"text": rows}, dtype=object)
     except (TypeError, ValueError) as error:
         raise InputError(
@@ -46,10 +47,15 @@ def as_source(given: Any) -> str | pd.DataFrame:
         ) from error
 
 
+def one_column(cells: Iterable[Any]) -> list[Any]:
+    """scikit-learn's users hold a column as a table of that one column."""
+    return list(np.ravel(cells) if getattr(cells, "shape", ())[1:] == (1,) else cells)  # type: ignore[call-overload,unused-ignore]
+
+
 def as_sources(given: Any) -> list[str | pd.DataFrame]:
     """One table, or a list of files and DataFrames."""
     listed = isinstance(given, list | tuple) and given and all(map(_is_source, given))
-    texts = listed and len(given) > _FEW and not any(map(_names_a_file, given[:9]))
+    texts = listed and len(given) > _FEW and np.mean([*map(_names_a_file, given[:9])]) < 0.5
     return list(map(as_source, given if listed and not texts else [given]))
 
 

@@ -83,10 +83,8 @@ def load_labelled(
         tables.append(read_test.rows.assign(place=read_test.rows.index))
 
     cells = pd.concat([table["label"] for table in tables], ignore_index=True)
-    options, in_sheets = (
-        LabelOptions(**label_options),
-        rows.index[rows["offered"] | rows["audited"]],
-    )
+    options = LabelOptions(**label_options)
+    in_sheets = rows.index[rows["offered"] | rows["audited"]]
     labels, multilabel = as_classes(cells, options, notes, in_sheets)
     labels = _merged(labels, len(rows), multilabel, names, notes)
     test_labels = labels[len(rows) :]
@@ -109,11 +107,9 @@ def load_labelled(
         )
     if time_column:
         dated = pd.concat([rows, blank[blank["time"].map(str.strip) != ""]])
-        unit = files[0].rows.index.name
         times = as_times(
-            dated["time"].set_axis(pd.Index(dated["place"], name=unit)), files[0].source
+            dated["time"], lambda row: files[dated["file"][row]].at(dated["place"][row])
         )
-        times = times.set_axis(dated.index)
         rows, blank = (
             part.join(times.rename("time"), how="inner")
             for part in (rows.drop(columns="time"), blank.drop(columns="time"))
@@ -182,8 +178,12 @@ def _filled_in(rows: pd.DataFrame, notes: list[Note]) -> tuple[pd.DataFrame, pd.
     keys = rows["text"].map(text_key)
     rows = rows.assign(**{n: keys.isin(set(keys[rows[n]])) for n in ("chosen", "offered")})
     # A sheet that was pasted into the whole file, and is given as well, counts once.
+    # The same text at another time or in another group is another row.
+    occasions = [rows[name].mask(rows["offered"], "") for name in ("time", "group") if name in rows]
+    again = rows["file"] != rows.groupby([keys, "label", *occasions])["file"].transform("min")
+    if repeated := int((known & again).sum()):
+        notes.append(note("repeated_rows", count=repeated))
     files = rows.groupby([keys, "label"])["file"]
-    again = rows["file"] != files.transform("min")
     rows["disputed"] = files.transform("max") < rows["file"].where(known).groupby(keys).transform(
         "max"
     )

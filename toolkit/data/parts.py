@@ -16,8 +16,12 @@ def assign(rows: pd.DataFrame, held_out: list[str | None]) -> pd.Series:
     """`held_out` names the two halves of the held-out side; None leaves a half in the pool."""
     share, names = HELD_OUT_SHARE / 2, [name for name in held_out if name]
     if "time" in rows:
-        wanted = {name: min(MOST_ROWS[name], max(1, round(share * len(rows)))) for name in names}
-        return _by_time(rows["time"], wanted)
+        times = rows["time"][rows["scorable"]]
+        wanted = {name: min(MOST_ROWS[name], max(1, round(share * len(times)))) for name in names}
+        timed = _by_time(times, wanted)
+        # A chosen row from the held-out period may be neither scored nor learnt from.
+        early = rows["time"] < times[timed != "pool"].min()
+        return timed.reindex(rows.index).fillna(early.map({True: "pool", False: "late"}))
 
     units = _units(rows)
     # One that would be most of a part stays in the pool, unless the part needs it.

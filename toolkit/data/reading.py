@@ -53,6 +53,9 @@ class Columns:
     optional_label: bool
     audited: bool  # it is a sheet from `audit`, whose labels correct those of other files
 
+    def at(self, place: int) -> str:
+        return f"{self.rows.index.name} {place} of {self.source}"
+
 
 def read_columns(
     source: Source,

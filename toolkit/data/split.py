@@ -68,6 +68,8 @@ def _splits(labelled: Labelled, folds: int | None, with_test: bool, near: bool) 
             raise InputError("Every row of --data is also in --test. Give a separate test set.")
     rows = _stratified(rows, labelled.multilabel, notes)
     if chosen := int((~rows["scorable"]).sum()):
+        if chosen == len(rows):
+            raise _too_few(rows)
         notes.append(note("chosen_rows", count=chosen))
     own_test = test is None and "time" not in rows
     if own_test and (copies := int((rows.groupby("copies")["key"].transform("nunique") > 1).sum())):
@@ -83,10 +85,13 @@ def _splits(labelled: Labelled, folds: int | None, with_test: bool, near: bool) 
 
     first = None if test is not None else "test" if with_test else "validation"
     part = assign(rows, [first, "validation" if first != "validation" else None])
-    if spare := int((part == "spare").sum()):
-        notes.append(note("test_full", count=spare))
+    for name, key in {"spare": "test_full", "late": "late_chosen_rows"}.items():
+        if left_out := int((part == name).sum()):
+            notes.append(note(key, count=left_out))
     tested = rows[part == "test"] if test is None else test
     split = _split(rows, blank, part, tested, labelled, notes)
+    if "time" in rows and any(stored["key"] == "blank_rows" for stored in notes):
+        notes.append(note("early_blank_rows", count=len(split.blank)))
     if with_test:
         if split.test.empty:
             raise _too_few(rows)

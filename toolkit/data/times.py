@@ -1,5 +1,8 @@
 """A column of times, as values that sort."""
 
+from collections.abc import Callable
+from typing import Any
+
 import pandas as pd
 
 from toolkit.errors import InputError
@@ -8,9 +11,11 @@ _DATE = r"^(\d{4})\s*[-./년]\s*(\d{1,2})(?:\s*[-./월]\s*(\d{1,2})(?:\s*일|\.(
 _HALF_DAYS = {"오전": "AM", "오후": "PM"}
 
 
-def as_times(cells: pd.Series, source: str) -> pd.Series:
+def as_times(cells: pd.Series, place_of: Callable[[Any], str]) -> pd.Series:
     """Dates that start with the year, or else numbers. 3/4/2024 could be March or April."""
     cells = cells.astype(object).str.strip()
+    if cells.str.fullmatch(r"\d{4}\.0\d").any():  # beside those, 2024.1 is October as a number
+        cells = cells.str.replace(r"^(\d{4}\.1)$", r"\g<1>0", regex=True)
     # 2024.10 is a month that follows 2024.9.
     if not cells.str.match(_DATE + r"(?!\d)").all():
         times = pd.to_numeric(cells, errors="coerce")
@@ -27,7 +32,7 @@ def as_times(cells: pd.Series, source: str) -> pd.Series:
         numbers = pd.to_numeric(cells, errors="coerce")
         row = min(times, numbers, key=lambda read: read.isna().sum()).isna().argmax()
         raise InputError(
-            f"The time in {cells.index.name} {cells.index[row]} of {source} is "
+            f"The time in {place_of(cells.index[row])} is "
             f"{cells.iloc[row][:40]!r}. Write all times as numbers, or with the year first, "
             "as in 2024-03-09."
         )

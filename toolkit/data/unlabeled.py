@@ -81,7 +81,7 @@ def _related(
         for marked, part in zip(related, scored, strict=True):
             marked |= groups.isin(part.get("group", ())).to_numpy()
     if "time" in rows and len(dated := rows["time"][rows["time"].map(str.strip) != ""]):
-        times, start = as_times(dated, file.source), labelled["time"][first.validation.index].min()
+        times, start = as_times(dated, file.at), labelled["time"][first.validation.index].min()
         try:
             related[0] |= rows.index.isin(dated.index[(times >= start).to_numpy()])
         except TypeError:

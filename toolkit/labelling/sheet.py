@@ -59,6 +59,8 @@ def _records(
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """A text that lies inside another column also gets one of its own."""
     hints = [layout.text_column, layout.label_column]
+    if isinstance(source, pd.DataFrame) and all(n and n not in source for n in source.index.names):
+        source = source.reset_index()  # a named index holds the rows' ids
     with open_table(source, hints, unlabelled=layout.optional_label) as opened:
         sample, table = opened.peek()
         names = _distinct_names(table.header)

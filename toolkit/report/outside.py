@@ -58,7 +58,11 @@ def add_predictions(run: RunFolder, name: str, source: Source) -> list[str]:
         ),
         "Rows that are not in the test set": rows["text"][~keys.isin(set(tested))],
     }
-    return [f"{name}: {what}: {_some(texts)}." for what, texts in findings.items() if len(texts)]
+    return [
+        *(f"{name}: {what}: {_some(texts)}." for what, texts in findings.items() if len(texts)),
+        f"{name}: Its score holds only if it was not trained on the test rows. A model from "
+        "`toolkit train` on the same data was.",
+    ]
 
 
 def _some(texts: "pd.Series[str]") -> str:

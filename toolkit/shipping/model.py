@@ -10,13 +10,14 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from toolkit import progress
 from toolkit.arrays import Scores
 from toolkit.cache import cache_entry
-from toolkit.data.cells import as_text
-from toolkit.data.columns import choose_columns
-from toolkit.data.frames import as_source
+from toolkit.data.cells import Names, Row, as_text
+from toolkit.data.columns import Column, choose_columns
+from toolkit.data.frames import as_source, one_column
 from toolkit.data.reading import texts_of
-from toolkit.data.table import open_table
+from toolkit.data.table import Table, open_table
 from toolkit.declaration import checked
 from toolkit.errors import InputError
 from toolkit.methods import load_scorer, spec_of
@@ -26,6 +27,7 @@ from toolkit.runtime.text import well_formed
 from toolkit.shipping.record import read_record
 from toolkit.storage import digest, digest_files, read_json, write_json
 from toolkit.system import expanded, may_have_gpu
+from toolkit.words import english
 
 BULK_CHARACTERS = 200_000  # from here on, a GPU repays the time that it takes to start
 Texts: TypeAlias = Iterable[str | None] | pd.DataFrame
@@ -71,6 +73,18 @@ class Model:
 
     def pairs(self, texts: Sequence[str]) -> list[tuple[Any, float]]:
         return self._classifier.predict(texts)
+
+    def text_columns(self, table: Table, sample: Sequence[Row], given: Names) -> list[Column]:
+        record = self.record
+        columns = choose_columns(table, sample, {"text": given}, {"text": record.text_column})[
+            "text"
+        ]
+        if not given and (name := columns[0].name) in record.label_column and not name.isdecimal():
+            raise InputError(
+                f"There is no column {record.text_column[0]!r} in {table.name}, and {name!r} holds "
+                "the labels. Add the texts as a column."
+            )
+        return columns
 
     def scores(self, texts: Sequence[str]) -> Scores:
         bulk = self.device == "auto" and self.spec.torch and sum(map(len, texts)) > BULK_CHARACTERS
@@ -123,12 +137,13 @@ class Model:
         if isinstance(given, pd.DataFrame):
             with open_table(given, [None]) as opened:
                 sample, table = opened.peek()
-                usual = {"text": self.record.text_column}
-                columns = choose_columns(table, sample, {"text": None}, usual)["text"]
+                columns = self.text_columns(table, sample, None)
+                for stored in table.notes:
+                    progress.warn(english.note(stored))
                 return [text for block in table.blocks for text in texts_of(table, block, columns)]
         if isinstance(given, Mapping | bytes):
             raise InputError("Give a text, a list of texts, or a DataFrame with a column of them.")
-        return list(map(as_text, [given] if pd.api.types.is_scalar(given) else given))
+        return list(map(as_text, [given] if pd.api.types.is_scalar(given) else one_column(given)))
 
 
 def exact_column(cells: Sequence[Any]) -> pd.Series:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from toolkit import progress
 from toolkit.data.cells import Names, as_text, hint_for
-from toolkit.data.columns import PREDICTED, choose_columns
+from toolkit.data.columns import PREDICTED
 from toolkit.data.output import Rows
 from toolkit.data.reading import ERROR_CELLS, texts_of
 from toolkit.data.table import Source, open_table
@@ -23,7 +23,7 @@ def predicted_rows(model: Model, source: Source, text_column: Names) -> Iterator
     usual = model.record.text_column
     with open_table(source, [hint_for(text_column, usual)], limited=False) as opened:
         sample, table = opened.peek()
-        columns = choose_columns(table, sample, {"text": text_column}, {"text": usual})["text"]
+        columns = model.text_columns(table, sample, text_column)
         # Beside labels that are text, as all are in a CSV file, a prediction has to be text too.
         labels = [n for n, name in enumerate(table.header) if name in model.record.label_column]
         textual = any(isinstance(cells[n], str) for _, cells in sample for n in labels)

@@ -107,7 +107,6 @@ def train_into(
             classes=list(classes.names),
             multilabel=classes.multilabel,
             **_naming(recipe, inputs),
-            label_type=inputs.labelled.label_type,
             seed=seed,
             **metadata,
             metadata=classifier.metadata,
@@ -127,7 +126,7 @@ def _probes(inputs: Inputs) -> list[str]:
 def _naming(recipe: Recipe, inputs: Inputs) -> dict[str, Any]:
     """What can change about a model without any training."""
     columns = {n: list(getattr(inputs.labelled, n)) for n in ("text_column", "label_column")}
-    return columns | {"lang": recipe.lang}
+    return columns | {"label_type": inputs.labelled.label_type, "lang": recipe.lang}
 
 
 def _describe(folder: Path, record: ClassifierRecord) -> None:
