@@ -9,15 +9,7 @@ from typing import Any
 import pandas as pd
 
 from toolkit.data import limits
-from toolkit.data.cells import (
-    Names,
-    Row,
-    hint_for,
-    is_code,
-    is_customary,
-    names_in,
-    text_key,
-)
+from toolkit.data.cells import Names, Row, hint_for, is_code, is_customary, names_in, text_key
 from toolkit.data.label_cells import NO_CLASS, flagged, is_flag, is_flags, label_in
 from toolkit.data.table import Table
 from toolkit.errors import InputError

@@ -177,16 +177,14 @@ def _filled_in(rows: pd.DataFrame, notes: list[Note]) -> tuple[pd.DataFrame, pd.
         return rows, rows[:0]
     keys = rows["text"].map(text_key)
     rows = rows.assign(**{n: keys.isin(set(keys[rows[n]])) for n in ("chosen", "offered")})
-    # A sheet that was pasted into the whole file, and is given as well, counts once.
-    # The same text at another time or in another group is another row.
+    # A sheet that was pasted into the whole file, and is given as well, counts once. But the same
+    # text at another time or in another group is another row.
     occasions = [rows[name].mask(rows["offered"], "") for name in ("time", "group") if name in rows]
     again = rows["file"] != rows.groupby([keys, "label", *occasions])["file"].transform("min")
     if repeated := int((known & again).sum()):
         notes.append(note("repeated_rows", count=repeated))
-    files = rows.groupby([keys, "label"])["file"]
-    rows["disputed"] = files.transform("max") < rows["file"].where(known).groupby(keys).transform(
-        "max"
-    )
+    last_with_any_label = rows["file"].where(known).groupby(keys).transform("max")
+    rows["disputed"] = rows.groupby([keys, "label"])["file"].transform("max") < last_with_any_label
     blank = rows[~keys.isin(set(keys[known])) & ~again]
     if len(blank):
         notes.append(note("blank_rows", count=len(blank)))
