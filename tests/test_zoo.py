@@ -9,6 +9,7 @@ from transformers import AlbertConfig, AlbertModel, AutoTokenizer
 import toolkit
 from toolkit.data.labels import Classes
 from toolkit.methods import create_method, load_scorer
+from toolkit.methods.baseline import Settings
 from toolkit.methods.protocol import Examples, Setup
 from toolkit.zoo import vectors
 from toolkit.zoo.bilstm import WIDTH, BiLstm
@@ -76,7 +77,9 @@ def test_setfits_pairs_are_bounded(fp32, settings):
     assert [method.steps(rows, 2) for rows in (8, 1_000_000)] == [10, 80]
 
 
-def test_albert_with_a_bare_word_list_is_a_baseline(sweep, tiny_bert):
+def test_albert_with_a_bare_word_list_is_a_baseline(sweep, tiny_bert, monkeypatch):
+    # Its shared layers are unstable at the rate that suits the other small encoders.
+    monkeypatch.setattr("toolkit.methods.baseline.SETTINGS", Settings(peak=2e-3))
     words = AutoTokenizer.from_pretrained(tiny_bert).get_vocab()
     shape = {"embedding_size": 16, "hidden_size": 32, "num_attention_heads": 2}
     config = AlbertConfig(vocab_size=len(words), num_hidden_layers=2, intermediate_size=32, **shape)
@@ -85,7 +88,8 @@ def test_albert_with_a_bare_word_list_is_a_baseline(sweep, tiny_bert):
     Path("albert/vocab.txt").write_text("\n".join(sorted(words, key=words.get)), "utf-8")
     Path("albert/tokenizer_config.json").write_text('{"do_lower_case": false}')
     run = sweep(baseline="albert", methods="tfidf,baseline", sizes="5,20", epochs=40)
-    assert run.results["macro_f1"].iloc[-1] > 0.65
+    # From random weights its test score is luck, but it fits its rows only if it can read them.
+    assert run.results["train_macro_f1"].iloc[-1] > 0.9
     page = toolkit.write_report(run, format="md")[0].read_text("utf-8")
     assert "200 to 500" in page and "PAC-Bayes term" in page
 
