@@ -18,7 +18,8 @@ def read(data: Path, task: str, part: str) -> pd.DataFrame:
 def tuning_split(data: Path, task: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """train.csv as rows to learn from and rows to score. test.csv is never opened."""
     rows, block = read(data, task, "train"), BLOCK.get(task, 1)
-    chosen = np.random.default_rng(0).permutation(len(rows) // block)[: HELD_OUT_ROWS // block]
+    count = min(HELD_OUT_ROWS, len(rows) // 3)
+    chosen = np.random.default_rng(0).permutation(len(rows) // block)[: count // block]
     held = np.isin(np.arange(len(rows)) // block, chosen)
     pool, held_out = rows[~held], rows[held]
     return pool[~pool["text"].isin(held_out["text"])], held_out

@@ -27,7 +27,7 @@ def main(
     multilabel = looks_multilabel(pool["label"])
     drawn = Draws(pool, multilabel)(size, seed)
     scored, classes = (
-        held_out.sample(SCORED_ROWS, random_state=0),
+        held_out.sample(min(SCORED_ROWS, len(held_out)), random_state=0),
         Classes.of(pool["label"], multilabel),
     )
     for trial in trials:
