@@ -9,10 +9,12 @@ import pytest
 
 import toolkit
 from toolkit import InputError
+from toolkit.analysis.advice import Advice
 from toolkit.data.demo import load_demo
 from toolkit.data.labelled import load_labelled
 from toolkit.data.sides import _UNLIKELY, _head_start, with_sides
 from toolkit.data.split import make_splits
+from toolkit.report import opening
 
 
 @pytest.fixture(scope="module")
@@ -183,3 +185,55 @@ def test_a_split_by_time_scores_no_chosen_row_and_learns_from_no_late_one(rows):
 def test_a_sheet_keeps_the_ids_of_a_named_index(rows, tiny_lm):
     sheet = toolkit.audit(rows[:60].rename_axis("id"), lm=tiny_lm).rows
     assert rows["text"][sheet["id"]].tolist() == sheet["text"].tolist()
+
+
+def filled(sheet, rows, text="text"):
+    """The sheet with each row's true label in its empty column."""
+    [empty] = [name for name in ("label", "유형") if name in sheet]
+    return sheet.assign(**{empty: sheet[text].map(rows.set_index("text")["label"])})
+
+
+def test_positions_mean_the_first_files_columns_in_every_sheet(rows, tiny_lm):
+    own = pd.DataFrame({"번호": range(120), "내용": rows["text"][:120], "유형": rows["label"][:30]})
+    own.to_csv("own.csv", index=False)
+    columns = {"text_column": "2", "label_column": "3"}
+    first = toolkit.suggest("own.csv", count=20, lm=tiny_lm, **columns).rows
+    files = ["own.csv", filled(first, rows, "내용")]
+    toolkit.suggest(files, "tasks.json", count=20, lm=tiny_lm, **columns)
+    labels = rows.set_index("text")["label"]
+    Path("export.json").write_text(json.dumps(exported("tasks.json", labels, "full")))
+    files.append("export.json")
+    audit = toolkit.audit(files, lm=tiny_lm, **columns).rows.assign(suggested_label="새것")
+    for given in (files, [*files, audit]):
+        found = load_labelled(given, **columns).rows
+        assert len(found) == 70 and found["label"].tolist() == labels[found["text"]].tolist()
+    with pytest.raises(InputError, match="no column '3'"):
+        load_labelled(audit[["번호", "내용", "suggested_label"]], **columns)
+
+
+def test_a_sheet_of_flags_keeps_its_labels_whatever_file_follows(rows, tiny_lm):
+    flags = pd.get_dummies(rows["label"], dtype=int).astype(str)
+    own = rows[["text"]].join(flags[:40]).fillna("")[:60]
+    sheet = returned(rows[60:120])[["text", "selected_as"]].join(flags)
+    assert len(load(own, sheet, rows[120:150]).rows) == 130
+
+    named = {"text_column": None, "label_column": list(flags)}
+    audit = toolkit.audit([own, sheet], lm=tiny_lm, **named).rows
+    assert len(load_labelled([own, sheet, audit], **named).rows) == 100
+
+
+def test_the_round_that_takes_the_last_rows_offers_no_other(rows, tiny_lm):
+    rows[:60].assign(label=rows["label"][:58]).to_csv("own.csv", index=False)
+    text = toolkit.suggest("own.csv", "round1.csv", count=50, lm=tiny_lm).text
+    assert "toolkit recipe" in text and "toolkit suggest" not in text
+
+
+@pytest.mark.parametrize("files", [1, 2])
+def test_the_reports_next_command_keeps_labels_with_an_unusual_name(rows, files, monkeypatch):
+    monkeypatch.setattr(opening, "advise", lambda *_: Advice("double"))
+    own = pd.DataFrame({"내용": rows["text"], "민원코드": rows["label"].factorize()[0]})
+    names = [f"old{number}.csv" for number in range(files)]
+    for number, name in enumerate(names):
+        own[number::files].to_csv(name, index=False)
+    run = toolkit.run_recipe(data=names, methods="tfidf", sizes="20", seeds=1, folds=1, out="run")
+    assert "--label-column '민원코드'" in opening.next_command(run.read().findings)

@@ -84,7 +84,10 @@ def choose_columns(
         # Label Studio gives the labels a name of its own, whatever the user's column was called.
         lenient = role == "label" and (optional_label or _is_export(table))
         # Reviewed predictions are added to files whose labels have the usual name.
-        renamed = lenient and (_is_export(table) or names_in(given) == [PREDICTED[0]])
+        # An audit has one column for labels that had a column each.
+        renamed = lenient and (
+            _is_export(table) or names_in(given) == [PREDICTED[0]] or BEFORE in table.header
+        )
         defaults = [hint_for(None, usual.get(role)), role, *["annotations"] * (role == "label")]
         for names in [given, *defaults[1:] * renamed] if given else defaults:
             strict = bool(given) and not lenient
@@ -127,6 +130,11 @@ def _is_bookkeeping(column: Column, table: Table) -> bool:
 def _is_predicted(column: Column, table: Table) -> bool:
     """`predict` puts a prefix before the columns of an earlier prediction."""
     return re.sub("^(input_)*", "", column.name) in PREDICTED and {*PREDICTED} <= {*table.header}
+
+
+def is_sheet(table: Table) -> bool:
+    """Whether `suggest`, `audit` or Label Studio has laid out its columns."""
+    return _is_export(table) or not SHEET_COLUMNS.isdisjoint(table.header)
 
 
 def _is_export(table: Table) -> bool:
@@ -192,7 +200,7 @@ def _find(
             # Label Studio keeps a task's own columns under `data`, but a new label elsewhere.
             or [c for c in own if c.path and c.last_name == name and not _annotated(table, role)]
             or [column for column in paths if _values(column, sample, role)]
-            or (top[place - 1 : place] if place else [])
+            or [c for c in top if c.place == place - 1 and c.name not in SHEET_COLUMNS]
         )
 
     listed = names_in(names)

@@ -1,10 +1,11 @@
 """Reading the files of --data, of which only some may have a column of labels."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
-from toolkit.data.cells import is_customary
+from toolkit.data.cells import is_customary, names_in
 from toolkit.data.columns import NoColumn, Wanted
 from toolkit.data.label_column import possible_classes
 from toolkit.data.reading import Columns, read_columns
@@ -18,29 +19,44 @@ _NEARLY_FULL = 0.8
 
 def read_files(sources: Sequence[Source], wanted: Wanted, needs_labels: bool) -> list[Columns]:
     """One file has to have the labels, if any are needed. The others take its columns' names."""
-    read = dict([_last_with_labels(sources, wanted, needs_labels)])
+    reader = partial(read_columns, wanted=wanted, in_sheets=_names_at_positions(sources, wanted))
+    read = dict([_last_with_labels(sources, reader, needs_labels)])
     for number in reversed(range(len(sources))):
         if number not in read:
             usual = {role: one for f in reversed(read.values()) for role, one in f.names.items()}
             classes = set().union(*map(_classes_in, read.values()))
-            read[number] = read_columns(
-                sources[number], wanted, usual, optional_label=True, classes=classes
+            read[number] = reader(
+                sources[number], usual=usual, optional_label=True, classes=classes
             )
+    # A sheet has the label columns of the first file, which the later ones may not have shown.
+    first = next((read[n].names for n in sorted(read) if "label" in read[n].names), None)
+    for number, file in read.items():
+        if first and "label" not in file.names and (file.rows["selection"] != "").any():
+            read[number] = reader(sources[number], usual=first, optional_label=True)
     if not needs_labels and len(read) == 1:
         _check_being_labelled(read[0])
     return [_without_foreign_labels(read[number], read.values()) for number in sorted(read)]
 
 
+def _names_at_positions(sources: Sequence[Source], wanted: Wanted) -> Wanted:
+    """What the first file calls the columns that the user has given by position."""
+    roles = [role for role, names in wanted.items() if any(map(str.isdecimal, names_in(names)))]
+    if not roles or not sources[1:]:
+        return {}
+    names = read_columns(sources[0], wanted, optional_label=True).names
+    return {role: names[role] for role in roles if role in names}
+
+
 def _last_with_labels(
-    sources: Sequence[Source], wanted: Wanted, needed: bool
+    sources: Sequence[Source], reader: Callable[..., Columns], needed: bool
 ) -> tuple[int, Columns]:
     """The last, as a returned sheet has a label column even where the whole file has none."""
     for number in reversed(range(1, len(sources))):
         with suppress(NoColumn):
-            file = read_columns(sources[number], wanted, optional_label=not needed)
+            file = reader(sources[number], optional_label=not needed)
             if "label" in file.names and not (_is_guessed(file) and _has_ids(file)):
                 return number, file
-    return 0, read_columns(sources[0], wanted, optional_label=not needed)
+    return 0, reader(sources[0], optional_label=not needed)
 
 
 def _check_being_labelled(file: Columns) -> None:

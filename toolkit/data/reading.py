@@ -18,6 +18,7 @@ from toolkit.data.columns import (
     Column,
     Wanted,
     choose_columns,
+    is_sheet,
     present_in,
 )
 from toolkit.data.label_cells import Label, flagged, is_flag, label_in
@@ -65,8 +66,12 @@ def read_columns(
     optional_label: bool = False,
     classes: Collection[str] = (),
     if_present: Mapping[str, str] | None = None,
+    in_sheets: Wanted | None = None,
 ) -> Columns:
-    """`if_present` names further columns by role, which are read if the header has them."""
+    """`if_present` names further columns by role, which are read if the header has them.
+
+    `in_sheets` has the names that replace `wanted` positions in a sheet, whose layout is its own.
+    """
     hints = [hint_for(name, (usual or {}).get(role)) for role, name in wanted.items()]
     numbers: list[int] = []
     types: set[type] = set()
@@ -74,6 +79,7 @@ def read_columns(
     with open_table(source, hints, unlabelled=optional_label) as opened:
         sample, table = opened.peek()
         wanted = {**wanted, **present_in(table, sample, if_present or {})}
+        wanted |= in_sheets if in_sheets and is_sheet(table) else {}
         chosen = choose_columns(
             table, sample, wanted, usual, optional_label=optional_label, classes=classes
         )

@@ -196,10 +196,14 @@ def _split(
 
 def _too_few(rows: pd.DataFrame) -> InputError:
     if not rows["scorable"].all():
+        grouped = (
+            " If they all have labels, they were drawn without this --group-column. Label a round "
+            "from `toolkit suggest` with that option."
+        )
         return InputError(
             f"Too few of the labelled rows were drawn at random ({rows['scorable'].sum():,}), and "
             "rows that a model chose are never scored. Also label the rows that are marked "
-            f"'random' in the column {SELECTION}."
+            f"'random' in the column {SELECTION}.{grouped * ('group' in rows)}"
         )
     if "group" in rows:
         return InputError(

@@ -71,9 +71,9 @@ def audit_rows(project: Project, sources: Sequence[Any], out: str | None) -> Lab
     columns = sheet_columns(project)[1]
     # Each file may write its labels in another way.
     if sources[1:] or columns != project.labelled.label_column or not set(columns) <= set(frame):
-        frame = frame.drop(columns=list(columns), errors="ignore")
+        if columns[1:]:
+            frame, columns = frame.drop(columns=list(columns), errors="ignore"), ["label"]
         separator = classes.multilabel and project.recipe.label_separator
-        columns = ["label"] if columns[1:] else columns
         frame[columns[0]] = frame[BEFORE].str.replace(SEPARATOR, separator or SEPARATOR)
     if out:
         write_sheet(frame, out, project, columns, known["text"].iloc[order].tolist())

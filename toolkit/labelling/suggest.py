@@ -64,7 +64,8 @@ def suggest_rows(
         lines.append("No labels were found. If a column has some, name it with --label-column.")
     if out:
         lines.append(f"Fill in {', '.join(label_columns)} for the {len(frame):,} rows in {out}.")
-        lines += _next_commands(project, count, out, enough=bool(found and found.enough))
+        last = len(picked) == len(project.free)
+        lines += _next_commands(project, count, out, enough=last or bool(found and found.enough))
     return Suggestion(frame, found, "\n".join(lines))
 
 

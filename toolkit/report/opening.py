@@ -12,7 +12,7 @@ from toolkit.options import LABELLING_OPTIONS
 from toolkit.report import numbers
 from toolkit.report.command import as_arguments, without_home
 from toolkit.system import from_system
-from toolkit.words import Words
+from toolkit.words import Words, note
 
 NEW_TEXTS = "YOUR_UNLABELLED_TEXTS.csv"
 
@@ -70,6 +70,14 @@ def _has_blank_rows(found: Findings) -> bool:
     return any(stored["key"] == "blank_rows" for stored in found.record.notes)
 
 
+def _detected_label_column(found: Findings, files: Sequence[str]) -> dict[str, list[str]]:
+    """`suggest` needs no labels, so it would pass over a full column with an unusual name."""
+    names = found.record.label_column or []
+    detected = note("label_column", name=", ".join(names))
+    detected |= {"file": f"data {Path(files[-1]).name}"} if files[1:] else {}
+    return {"label_column": names} if detected in found.record.notes else {}
+
+
 def next_command(found: Findings) -> str | None:
     chosen, recipe = found.recommendation, found.record.recipe
     if not chosen:
@@ -87,6 +95,7 @@ def next_command(found: Findings) -> str | None:
     elif files and step in ("double", "maybe", "to_target", "used_up"):
         # Without unlabelled rows there is nothing to choose from, so the user has to bring some.
         more = [] if _has_blank_rows(found) else ["--data", NEW_TEXTS]
+        given |= _detected_label_column(found, files) if more else {}
         parts = [
             "suggest",
             *as_arguments(given),
@@ -111,7 +120,8 @@ def automation_lines(levels: Sequence[Automation], rows: int, say: Words) -> lis
     """`rows` is the number of held-out rows behind them."""
 
     def line(one: Automation) -> str:
-        key = "share" if one.threshold else "few" if rows < 2 * one.rows_needed else "none"
-        return say(f"automation.{key}", rows=rows, **vars(one))
+        enough = 2 * one.rows_needed  # if half of them are confident
+        key = "share" if one.threshold else "few" if rows < enough else "none"
+        return say(f"automation.{key}", rows=rows, enough=enough, **vars(one))
 
     return list(map(line, levels))

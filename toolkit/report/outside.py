@@ -60,8 +60,8 @@ def add_predictions(run: RunFolder, name: str, source: Source) -> list[str]:
     }
     return [
         *(f"{name}: {what}: {_some(texts)}." for what, texts in findings.items() if len(texts)),
-        f"{name}: Its score holds only if it was not trained on the test rows. A model from "
-        "`toolkit train` on the same data was.",
+        f"{name}: Its score holds only if it was not trained on the test rows. `toolkit train` "
+        "trains on them too, unless they come from a --test file.",
     ]
 
 
