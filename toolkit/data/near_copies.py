@@ -4,8 +4,12 @@ Texts are compared by the cosine of their pairs and triples of characters, weigh
 proposes the pairs to compare, so the time grows about linearly with the number of texts.
 """
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -28,6 +32,10 @@ _COMMON_SHARE, _COMMON_TEXTS = 0.05, 30  # an n-gram in more texts than both say
 _HASHES, _OFFSETS = 16, (1, 2, 3)
 _PAIRS_AT_ONCE = 20_000
 _ROW_BITS, _SPREAD = 24, 0x2545F491
+_MOST_THREADS = 4  # each holds an array as large as all the texts' n-grams
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 
 def mixed(keys: NDArray[np.uint64], salt: int) -> NDArray[np.float64]:
@@ -57,46 +65,53 @@ def similar_pairs(texts: Sequence[str]) -> tuple[Integers, Integers, NDArray[np.
     """Not every such pair, but enough of them to connect each group."""
     features, grams, idf = _features(texts)
     rows = np.flatnonzero(np.diff(features.indptr))
-    signatures = np.empty((_HASHES, len(rows)), np.int64)
-    for number in range(_HASHES if len(rows) else 0):
+
+    def signature(number: int) -> Integers:
         # An n-gram is the least of its text in proportion to its weight.
         ranks = np.empty(len(grams), np.int32)
         ranks[np.argsort(-np.log(mixed(grams, number)) / idf**2)] = np.arange(len(grams))
-        signatures[number] = np.minimum.reduceat(ranks[features.indices], features.indptr[rows])
-    found = []
-    for number in range(_HASHES):
-        for offset in _OFFSETS:
-            bands = signatures[number] * _SPREAD + signatures[(number + offset) % _HASHES]
-            ordered = np.sort(bands << _ROW_BITS | rows)
-            alike, own = np.diff(ordered >> _ROW_BITS) == 0, ordered & (1 << _ROW_BITS) - 1
-            found.append(own[:-1][alike] << 32 | own[1:][alike])
-    pairs = _distinct(np.concatenate(found))
-    first, second, cosines = pairs >> 32, pairs & 0xFFFFFFFF, np.empty(len(pairs), np.float32)
-    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-        part = slice(start, start + _PAIRS_AT_ONCE)
-        shared = features[first[part]].multiply(features[second[part]])
+        return np.minimum.reduceat(ranks[features.indices], features.indptr[rows]).astype(np.int64)
+
+    def neighbours(hashes: tuple[int, int]) -> Integers:
+        bands = signatures[hashes[0]] * _SPREAD + signatures[sum(hashes) % _HASHES]
+        ordered = np.sort(bands << _ROW_BITS | rows)
+        alike, own = np.diff(ordered >> _ROW_BITS) == 0, ordered & (1 << _ROW_BITS) - 1
+        return np.asarray(own[:-1][alike] << 32 | own[1:][alike])
+
+    def cosines_of(pairs: Integers) -> NDArray[np.float32]:
+        shared = features[pairs >> 32].multiply(features[pairs & 0xFFFFFFFF])
         cosine = shared.sum(1).A1
-        cosines[part] = cosine * ((shared.getnnz(1) >= _LEAST_SHARED) | (cosine >= _SHORT_COSINE))
+        telling = (shared.getnnz(1) >= _LEAST_SHARED) | (cosine >= _SHORT_COSINE)
+        return np.asarray(cosine * telling, np.float32)
+
+    signatures = _in_threads(signature, range(_HASHES))
+    pairs = _distinct(np.concatenate(_in_threads(neighbours, product(range(_HASHES), _OFFSETS))))
+    parts = np.split(pairs, range(_PAIRS_AT_ONCE, len(pairs), _PAIRS_AT_ONCE))
+    cosines = np.concatenate(_in_threads(cosines_of, parts))
     near = cosines >= THRESHOLDS[0]
-    return first[near], second[near], cosines[near]
+    return pairs[near] >> 32, pairs[near] & 0xFFFFFFFF, cosines[near]
+
+
+def _grams_in(texts: Sequence[str]) -> tuple[NDArray[np.uint64], Integers]:
+    """Each text's distinct n-grams, and their numbers. A text's ends count as characters."""
+    bare = [f"\0{_MARKS.sub('', text) or text[:9]}\0" for text in texts]
+    rows, codes = code_points(bare)
+    wide = codes.astype(np.uint64)
+    pairs = wide[:-1] << np.uint64(21) | wide[1:]
+    triples = (pairs[:-1] + np.uint64(1)) << np.uint64(21) | wide[2:] | np.uint64(1 << 63)
+    whole = np.concatenate([rows[:-1] == rows[1:], rows[:-2] == rows[2:]])
+    columns, grams = pd.factorize(np.concatenate([pairs, triples])[whole])
+    owners = np.concatenate([rows[:-1], rows[:-2]])[whole].astype(np.int64)
+    distinct = _distinct(owners << 32 | columns)
+    return grams[distinct & 0xFFFFFFFF], np.bincount(distinct >> 32, minlength=len(texts))
 
 
 def _features(
     texts: Sequence[str],
 ) -> tuple[sparse.csr_matrix, NDArray[np.uint64], NDArray[np.floating]]:
-    """Rows of unit length, and each column's n-gram and IDF. A text's ends count as characters."""
-    keys, counts = [], []
-    for block in blocks([f"\0{_MARKS.sub('', text[:_LONGEST]) or text[:9]}\0" for text in texts]):
-        rows, codes = code_points(block)
-        wide = codes.astype(np.uint64)
-        pairs = wide[:-1] << np.uint64(21) | wide[1:]
-        triples = (pairs[:-1] + np.uint64(1)) << np.uint64(21) | wide[2:] | np.uint64(1 << 63)
-        whole = np.concatenate([rows[:-1] == rows[1:], rows[:-2] == rows[2:]])
-        columns, grams = pd.factorize(np.concatenate([pairs, triples])[whole])
-        owners = np.concatenate([rows[:-1], rows[:-2]])[whole].astype(np.int64)
-        distinct = _distinct(owners << 32 | columns)
-        keys.append(grams[distinct & 0xFFFFFFFF])
-        counts.append(np.bincount(distinct >> 32, minlength=len(block)))
+    """Rows of unit length, and each column's n-gram and IDF."""
+    found = _in_threads(_grams_in, blocks([text[:_LONGEST] for text in texts]))
+    keys, counts = zip(*found, strict=True)
     columns, grams = pd.factorize(np.concatenate(keys))
     frequency = np.bincount(columns)
     idf = smoothed_idf(frequency, len(texts)).astype(np.float32)
@@ -115,3 +130,9 @@ def _distinct(keys: Integers) -> Integers:
     """Several times quicker than `np.unique`, which hashes."""
     keys = np.sort(keys)
     return np.asarray(keys[np.diff(keys, prepend=-1) != 0])
+
+
+def _in_threads(work: Callable[[Part], Result], parts: Iterable[Part]) -> list[Result]:
+    """NumPy, SciPy and pandas release the GIL for the work on each part."""
+    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as threads:
+        return list(threads.map(work, parts))
