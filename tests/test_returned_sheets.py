@@ -237,3 +237,50 @@ def test_the_reports_next_command_keeps_labels_with_an_unusual_name(rows, files,
         own[number::files].to_csv(name, index=False)
     run = toolkit.run_recipe(data=names, methods="tfidf", sizes="20", seeds=1, folds=1, out="run")
     assert "--label-column '민원코드'" in opening.next_command(run.read().findings)
+
+
+@pytest.mark.parametrize(
+    ("header", "options"),
+    [
+        (False, {"label_column": None}),
+        (["text", "label", "label"], {"label_column": "3"}),
+        (["text", "id", ""], {"label_column": "3"}),
+    ],
+    ids=["no header", "a repeated name", "no name"],
+)
+def test_a_label_column_without_a_name_of_its_own_survives_the_loop(rows, tiny_lm, header, options):
+    truth = pd.Series(rows["label"].factorize()[0].astype(str), rows["text"])
+    own = rows[:120].assign(label="옛것", new=truth[:120].to_numpy())
+    own.loc[40:, "new"] = ""
+    own = own if header else own.drop(columns="label")
+    own.to_csv("own.tsv", sep="\t", index=False, header=header)
+    toolkit.suggest("own.tsv", "offered.xlsx", count=20, lm=tiny_lm, **options)
+    sheet = pd.read_excel("offered.xlsx", dtype=str, engine="calamine")
+    [empty] = sheet.columns[sheet.isna().all()]
+    sheet.assign(**{empty: sheet.iloc[:, 0].map(truth)}).to_excel("round1.xlsx", index=False)
+    files = ["own.tsv", "round1.xlsx"]
+    toolkit.audit(files, "audit.xlsx", lm=tiny_lm, **options)
+    for given in (files, [*files, "audit.xlsx"]):
+        found = load_labelled(given, text_column=None, **options).rows
+        assert len(found) == 60 and found["label"].tolist() == truth[found["text"]].tolist()
+
+
+def test_earlier_labels_beside_new_texts_are_never_passed_over(rows):
+    old, new = rows[:100].set_axis(["내용", "유형"], axis=1), rows[100:200][["text"]]
+    options = {"text_column": None, "needs_labels": False}
+    with pytest.raises(InputError, match=r"'유형'.* may hold labels"):
+        load_labelled([old, new], label_column=None, **options)
+    assert len(load_labelled([old, new], label_column="유형", **options).rows) == 100
+    assert load_labelled([old, new], label_column="label", **options).rows.empty
+    old.to_csv("old.tsv", sep="\t", index=False, header=False)
+    assert len(load_labelled(["old.tsv", new], label_column=None, **options).rows) == 100
+
+
+def test_suggest_keeps_the_users_split_and_offers_no_test_text(rows, tiny_lm):
+    own = rows[:120].assign(label=rows["label"][:30], day=range(120))
+    own.to_csv("own.csv", index=False)
+    rows[30:100].to_csv("test.csv", index=False)
+    options = {"test": "test.csv", "time_column": "day", "lm": tiny_lm}
+    found = toolkit.suggest("own.csv", "round1.csv", count=10, **options)
+    assert set(found.rows["text"]) < set(rows["text"][100:120])
+    assert found.text.count("--test test.csv") == found.text.count("--time-column day") == 2

@@ -362,7 +362,8 @@ def _open_project(
     if "-" in [*(recipe.data or ()), out]:
         raise InputError("This command cannot use - for --data or --out. Give file names.")
     if out:
-        check_target(str(out), *frames["data"], suffixes=(*SHEETS, *more))
+        inputs = [*frames["data"], *([frames["test"]] if "test" in frames else ())]
+        check_target(str(out), *inputs, suffixes=(*SHEETS, *more))
     return Project.read(recipe, frames, needs_labels=needs_labels), frames["data"]
 
 

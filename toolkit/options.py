@@ -64,6 +64,8 @@ LABELLING_OPTIONS = (
     "text_column",
     "label_column",
     "group_column",
+    "time_column",
+    "test",
     "labels",
     "label_separator",
     "placeholders",

@@ -3,11 +3,13 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
 
+from toolkit.data.added_columns import SHEET_COLUMNS
 from toolkit.errors import InputError
 
 Row = tuple[int, list[Any]]  # its number in the source, and its cells
@@ -35,6 +37,15 @@ def names_in(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
+def distinct_names(header: Sequence[str]) -> list[str]:
+    """A column with no name gets its position, and a repeated name a number."""
+    seen, names = Counter[str](), []
+    for place, title in enumerate(header, 1):
+        seen[name := title or str(place)] += 1
+        names.append(f"{name}_{seen[name]}" if seen[name] > 1 else name)
+    return names
+
+
 def hint_for(given: Names, usual: Names) -> Names:
     """For finding a file's layout. A position in another file says nothing about this one."""
     return given or [name for name in names_in(usual) if not name.isdecimal()] or None
@@ -43,7 +54,7 @@ def hint_for(given: Names, usual: Names) -> Names:
 def known_names(wanted: Iterable[Names]) -> set[str]:
     """The keys of cells that mark a header. A number may mean a position, and marks nothing."""
     given = {text_key(name) for one in wanted for name in names_in(one) if not name.isdecimal()}
-    return given.union(*(names.split() for names in CUSTOMARY.values()))
+    return given.union(SHEET_COLUMNS, *(names.split() for names in CUSTOMARY.values()))
 
 
 def as_text(value: Any) -> str:

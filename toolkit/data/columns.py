@@ -9,18 +9,23 @@ from typing import Any
 import pandas as pd
 
 from toolkit.data import limits
-from toolkit.data.cells import Names, Row, hint_for, is_code, is_customary, names_in, text_key
+from toolkit.data.added_columns import BEFORE, PREDICTED, SHEET_COLUMNS
+from toolkit.data.cells import (
+    Names,
+    Row,
+    distinct_names,
+    hint_for,
+    is_code,
+    is_customary,
+    names_in,
+    text_key,
+)
 from toolkit.data.label_cells import NO_CLASS, flagged, is_flag, is_flags, label_in
 from toolkit.data.table import Table
 from toolkit.errors import InputError
 from toolkit.words import note
 
 Wanted = Mapping[str, Names]  # "text" and perhaps other roles, each with its names or None
-# Those that `suggest` and `audit` add.
-GUESS, CONFIDENCE, SELECTION = "suggested_label", "suggested_confidence", "selected_as"
-BEFORE, DOUBT, PROBLEM = "label_before", "label_doubt", "label_problem"
-SHEET_COLUMNS = {GUESS, CONFIDENCE, SELECTION, BEFORE, DOUBT, PROBLEM}
-PREDICTED = ("prediction", "confidence")  # those that `predict` adds
 _EXPORT_COLUMNS = {  # those of Label Studio
     *("annotator", "annotation_id", "lead_time", "created_at", "updated_at"),
     *("predictions", "drafts", "file_upload"),
@@ -88,7 +93,11 @@ def choose_columns(
         renamed = lenient and (
             _is_export(table) or names_in(given) == [PREDICTED[0]] or BEFORE in table.header
         )
-        defaults = [hint_for(None, usual.get(role)), role, *["annotations"] * (role == "label")]
+        # In a sheet made from a file with no header, the numbers are the columns' names.
+        theirs = usual.get(role)
+        if not (is_sheet(table) and {*names_in(theirs)} <= {*table.header}):
+            theirs = hint_for(None, theirs)
+        defaults = [theirs, role, *["annotations"] * (role == "label")]
         for names in [given, *defaults[1:] * renamed] if given else defaults:
             strict = bool(given) and not lenient
             if found := _find(table, columns, sample, role, names, strict=strict):
@@ -181,7 +190,7 @@ def _find(
     def named(name: str) -> list[Column]:
         place = int(name) if name.isdecimal() else 0
         own = [column for column in columns if table.header[column.place]]
-        top = [Column(title, place) for place, title in enumerate(table.header)]
+        top = [Column(title, place) for place, title in enumerate(distinct_names(table.header))]
         inner = [c for c in own if c.name.startswith(f"{name}.")]
         paths = (
             Column(name, one.place, tuple(name[len(one.name) + 1 :].split(".")))
@@ -226,6 +235,8 @@ def _perhaps_labels(
     free: list[Column], sample: Sequence[Row], classes: Collection[str]
 ) -> list[Column]:
     """In a file that may have none, a full column needs a label's name or the known classes."""
+    if len(free) == 1 and free[0].name.isdecimal():  # a text and a label, with no header
+        return free
 
     def plausible(column: Column) -> bool:
         values = _values(column, sample, "label")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from toolkit.data.added_columns import BEFORE
 from toolkit.data.cells import text_key
-from toolkit.data.columns import BEFORE
 from toolkit.data.label_column import class_key
 from toolkit.data.labels import parts_of
 from toolkit.errors import InputError

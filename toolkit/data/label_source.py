@@ -35,6 +35,8 @@ def read_files(sources: Sequence[Source], wanted: Wanted, needs_labels: bool) ->
             read[number] = reader(sources[number], usual=first, optional_label=True)
     if not needs_labels and len(read) == 1:
         _check_being_labelled(read[0])
+    elif first is None:
+        _check_no_labels(sources, wanted)
     return [_without_foreign_labels(read[number], read.values()) for number in sorted(read)]
 
 
@@ -67,6 +69,22 @@ def _check_being_labelled(file: Columns) -> None:
             f"The column {name!r} of {file.source} is filled in {share:.0%} of the rows, so it may "
             "not be the one that you are labelling. If it is, name it with --label-column. "
             "Otherwise add --label-column label, to start a new column."
+        )
+
+
+def _check_no_labels(sources: Sequence[Source], wanted: Wanted) -> None:
+    """A full column of classes may be the earlier labels, if another file has texts alone."""
+    found = []
+    for source in sources:
+        with suppress(InputError):
+            file = read_columns(source, wanted)
+            if 1 < file.rows["label"].nunique() <= len(file.rows) / 2:
+                found.append(file)
+    if 0 < len(found) < len(sources):
+        name = ",".join(found[0].names["label"])
+        raise InputError(
+            f"The column {name!r} of {found[0].source} may hold labels. If it does, name it with "
+            "--label-column. Otherwise add --label-column label, to start a new column."
         )
 
 

@@ -9,18 +9,9 @@ import numpy as np
 import pandas as pd
 
 from toolkit.data import limits
+from toolkit.data.added_columns import BEFORE, DOUBT, SELECTION, SHEET_COLUMNS
 from toolkit.data.cells import Row, as_text, hint_for, is_number, text_key
-from toolkit.data.columns import (
-    BEFORE,
-    DOUBT,
-    SELECTION,
-    SHEET_COLUMNS,
-    Column,
-    Wanted,
-    choose_columns,
-    is_sheet,
-    present_in,
-)
+from toolkit.data.columns import Column, Wanted, choose_columns, is_sheet, present_in
 from toolkit.data.label_cells import Label, flagged, is_flag, label_in
 from toolkit.data.spreadsheet import revived
 from toolkit.data.table import Source, Table, open_table

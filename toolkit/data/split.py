@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from toolkit.data.added_columns import SELECTION
 from toolkit.data.cells import text_key
-from toolkit.data.columns import SELECTION
 from toolkit.data.labelled import Labelled
 from toolkit.data.labels import Classes, parts_of, rarest
 from toolkit.data.parts import NEVER_TESTED, assign, assign_folds

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.active.quick_model import out_of_fold
-from toolkit.data.columns import BEFORE, CONFIDENCE, DOUBT, GUESS, PROBLEM, SELECTION
+from toolkit.data.added_columns import BEFORE, CONFIDENCE, DOUBT, GUESS, PROBLEM, SELECTION
 from toolkit.data.labelled import CHOSEN
 from toolkit.data.near_copies import mixed
 from toolkit.errors import InputError

@@ -14,6 +14,7 @@ from safetensors.numpy import load_file, save
 from toolkit import progress
 from toolkit.active.features import WIDTH, Features, embedded
 from toolkit.cache import cache_entry
+from toolkit.data.cells import text_key
 from toolkit.data.labelled import Labelled
 from toolkit.data.labels import Classes
 from toolkit.data.sides import HELD_OUT_SHARE, with_sides
@@ -63,7 +64,9 @@ class Project:
 
     @cached_property
     def free(self) -> pd.DataFrame:
-        return self.distinct[~self.distinct["row"].isin(self.known["row"])]
+        test = self.labelled.test
+        tested = self.distinct["key"].isin(() if test is None else test["text"].map(text_key))
+        return self.distinct[~self.distinct["row"].isin(self.known["row"]) & ~tested]
 
     @cached_property
     def features(self) -> Features:

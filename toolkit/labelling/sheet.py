@@ -9,7 +9,9 @@ from typing import Any
 import pandas as pd
 
 from toolkit.data import output
-from toolkit.data.columns import BEFORE, DOUBT, PROBLEM, choose_columns
+from toolkit.data.added_columns import BEFORE, DOUBT, PROBLEM
+from toolkit.data.cells import distinct_names
+from toolkit.data.columns import choose_columns
 from toolkit.data.labelled import Layout
 from toolkit.data.spreadsheet import revived, write_rows
 from toolkit.data.table import Source, open_table
@@ -63,7 +65,7 @@ def _records(
         source = source.reset_index()  # a named index holds the rows' ids
     with open_table(source, hints, unlabelled=layout.optional_label) as opened:
         sample, table = opened.peek()
-        names = _distinct_names(table.header)
+        names = distinct_names(table.header)
         inner = (
             choose_columns(table, sample, {"text": None}, {"text": layout.text_column})["text"]
             if any("." in name for name in layout.text_column)
@@ -78,12 +80,6 @@ def _records(
 
 def _as_in_the_task(names: Sequence[str]) -> list[str]:
     return [name.removeprefix(f"{_TASK}.") for name in names]
-
-
-def _distinct_names(header: Sequence[str]) -> list[str]:
-    names = pd.Series([name or str(place) for place, name in enumerate(header, 1)])
-    repeats = names.groupby(names).cumcount()
-    return [f"{name}_{n + 1}" if n else name for name, n in zip(names, repeats, strict=True)]
 
 
 def write_sheet(

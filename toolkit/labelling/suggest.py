@@ -12,7 +12,7 @@ import pandas as pd
 
 from toolkit.active.quick_model import QuickModel
 from toolkit.active.strategy import Chooser
-from toolkit.data.columns import CONFIDENCE, GUESS, SELECTION
+from toolkit.data.added_columns import CONFIDENCE, GUESS, SELECTION
 from toolkit.data.labelled import CHOSEN
 from toolkit.errors import InputError
 from toolkit.labelling.progress_so_far import (

@@ -75,7 +75,8 @@ def _detected_label_column(found: Findings, files: Sequence[str]) -> dict[str, l
     names = found.record.label_column or []
     detected = note("label_column", name=", ".join(names))
     detected |= {"file": f"data {Path(files[-1]).name}"} if files[1:] else {}
-    return {"label_column": names} if detected in found.record.notes else {}
+    named = detected in found.record.notes and not any(map(str.isdecimal, names))
+    return {"label_column": names} if named else {}
 
 
 def next_command(found: Findings) -> str | None:
@@ -86,7 +87,7 @@ def next_command(found: Findings) -> str | None:
         advise(found, chosen.method).step,
         recipe.model_dump(include={"data", *LABELLING_OPTIONS}, exclude_defaults=True),
     )
-    files = recipe.data if "DataFrame" not in (recipe.data or ()) else None
+    files = recipe.data if "DataFrame" not in [*(recipe.data or ()), recipe.test] else None
     parts = ["train", "--from", str(found.run.folder), "--out", "model"]
     if found.metric != recipe.metric:  # `train` would choose by the run's own
         parts += ["--method", chosen.method]
@@ -95,7 +96,7 @@ def next_command(found: Findings) -> str | None:
     elif files and step in ("double", "maybe", "to_target", "used_up"):
         # Without unlabelled rows there is nothing to choose from, so the user has to bring some.
         more = [] if _has_blank_rows(found) else ["--data", NEW_TEXTS]
-        given |= _detected_label_column(found, files) if more else {}
+        given |= _detected_label_column(found, files)
         parts = [
             "suggest",
             *as_arguments(given),

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from toolkit import progress
+from toolkit.data.added_columns import PREDICTED
 from toolkit.data.cells import Names, as_text, hint_for
-from toolkit.data.columns import PREDICTED
 from toolkit.data.output import Rows
 from toolkit.data.reading import ERROR_CELLS, texts_of
 from toolkit.data.table import Source, open_table
