@@ -123,7 +123,7 @@ def test_the_student_learns_what_its_teacher_finds_alike(corpus, tiny_bert, term
 
     teacher = SentenceEncoder(str(tiny_bert)).vectors(texts, fp32)
     alone = agreement("alone")
-    assert agreement("taught", teacher=tiny_bert) > alone + 0.1
+    assert agreement("taught", teacher=tiny_bert, distil="spans") > alone + 0.1
     assert agreement("started", teacher=tiny_bert, distil="pieces") > alone + 0.05
 
 

@@ -100,6 +100,14 @@ def test_states_carried_over_windows_equal_fastais(model, stock):
         torch.testing.assert_close(torch.cat(parts), stock(ids)[1])
 
 
+def test_a_teachers_spans_go_on_from_the_streams_state(model):
+    objective = Objective(model, torch.ones(800), Context(), batch_size=3, dropout=1.0).eval()
+    batch = torch.randint(3, 800, (3, 9)), torch.arange(3)
+    spans = torch.randint(3, 800, (5, 4)), torch.randn(5, model.shape.embedding)
+    from_blank, from_carried = (objective(*batch, *spans).distillation for _ in range(2))
+    assert from_blank != from_carried
+
+
 def test_perplexity_equals_fastais(model, stock, fp32):
     tokens = texts_of(*[32] * 32)
     stream = Stream(tokens, batch_size=16, window=32, seed=0)

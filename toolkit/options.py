@@ -282,7 +282,10 @@ class Pretraining(Options):
         None, "ID|DIR...", "A sentence encoder to distil. Repeat it for several.", TRAINING, "model"
     )
     distil: Literal["pieces", "spans"] = option(
-        "spans", "pieces|spans", "Learn the teacher's pieces alone, or spans of text too.", TRAINING
+        "pieces",
+        "pieces|spans",
+        "Learn the teacher's pieces alone, or spans of text too.",
+        TRAINING,
     )
     batch_size: int = option(64, "N", "Windows of 64 tokens in a step.", TRAINING, ge=1, le=65_536)
     spelling: float = option(

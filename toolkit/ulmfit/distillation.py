@@ -16,7 +16,7 @@ from toolkit.storage import write_bytes
 from toolkit.training.loop import Batch
 from toolkit.training.runtime import Runtime
 from toolkit.training.tokens import Tokens
-from toolkit.ulmfit.encoder import Encoder
+from toolkit.ulmfit.encoder import Encoder, State
 from toolkit.ulmfit.teachers import Teacher, projection
 from toolkit.ulmfit.tokenizer import PAD, START, Tokenizer
 
@@ -102,12 +102,18 @@ class Spans:
         return self.tokens.padded(rows, PAD)[0], torch.from_numpy(self.vectors[rows])
 
 
-def distillation_loss(encoder: Encoder, ids: Tensor, teacher: Tensor) -> Tensor:
+def distillation_loss(encoder: Encoder, state: State, ids: Tensor, teacher: Tensor) -> Tensor:
     """The cosine distance of the mean state, and of the mean embedding, from the teacher's vector.
 
-    ids: (spans, tokens); teacher: (spans, embedding).
+    ids: (spans, tokens); teacher: (spans, embedding). The spans start from the stream's `state`.
+    A blank one would let the model tell the two objectives apart, and it would then stop being a
+    language model for every text that starts from a blank state.
     """
+    rows = torch.arange(len(ids), device=ids.device)
+    state = [
+        (hidden[:, rows % hidden.shape[1]], cell[:, rows % cell.shape[1]]) for hidden, cell in state
+    ]
     vectors = encoder.embed(ids)
-    states, _ = encoder.read(encoder.drop_words(ids, vectors), encoder.blank_state(len(ids)))
+    states, _ = encoder.read(encoder.drop_words(ids, vectors), state)
     pooled = torch.stack([states.float().mean(1), vectors.mean(1)])  # (2, spans, embedding)
     return (1 - F.cosine_similarity(pooled, teacher.float()[None], dim=-1)).mean()

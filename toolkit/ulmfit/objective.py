@@ -79,7 +79,7 @@ class Objective(nn.Module):
         states, after = encoder.read(encoder.drop_words(ids, vectors), state)
         for buffer, pair in zip(carried, after, strict=True):
             buffer.index_copy_(2, rows, torch.stack(pair).float())
-        distillation = distillation_loss(encoder, *spans) if spans else 0.0
+        distillation = distillation_loss(encoder, state, *spans) if spans else 0.0
         return Reading(ids, vectors, states, self.output_dropout(states), distillation)
 
     def loss(self, reading: Reading, targets: Tensor) -> Tensor:

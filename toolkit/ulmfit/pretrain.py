@@ -46,7 +46,8 @@ def pretrain_into(out: Path, paths: Sequence[Path], options: Pretraining) -> dic
             lines, teachers = Lines.of(paths), options.teacher or []
             for name in teachers:  # before a wrong one is recorded
                 open_teacher(name, runtime)(["a"])
-            settings = {"corpus": digest_files(*paths), **options.model_dump(exclude={"device"})}
+            unused = {"device"} if teachers else {"device", "distil"}
+            settings = {"corpus": digest_files(*paths), **options.model_dump(exclude=unused)}
             settings["teacher"] = ", ".join(map(true_name, teachers)) or None
             folders = (model_folder(name, nested=True) for name in teachers)
             settings["teacher weights"] = [digest_files(*model_files(one)) for one in folders]
