@@ -1,5 +1,6 @@
 """Sheets from `suggest` and `audit`, as a team sends them back."""
 
+import io
 import json
 from pathlib import Path
 
@@ -284,3 +285,11 @@ def test_suggest_keeps_the_users_split_and_offers_no_test_text(rows, tiny_lm):
     found = toolkit.suggest("own.csv", "round1.csv", count=10, **options)
     assert set(found.rows["text"]) < set(rows["text"][100:120])
     assert found.text.count("--test test.csv") == found.text.count("--time-column day") == 2
+
+
+@pytest.mark.parametrize(("order", "columns"), [(1, ["text"]), (-1, ["text", "label"])])
+def test_a_pipe_among_the_files_is_read_whole(rows, order, columns, monkeypatch):
+    piped = rows[100:200][columns].to_csv(index=False).encode()
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(piped)))
+    found = load_labelled([rows[:100], "-"][::order], text_column="1", label_column=None)
+    assert len(found.rows) + len(found.blank) == 200

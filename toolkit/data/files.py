@@ -43,6 +43,10 @@ def split_sheet(source: str) -> tuple[str, str | None]:
     return (named[1], named[2]) if named and not Path(source).exists() else (source, None)
 
 
+def is_pipe(source: object) -> bool:
+    return isinstance(source, str) and (source == STANDARD_INPUT or expanded(source).is_fifo())
+
+
 @contextmanager
 def plain_file(source: str, *, limited: bool) -> Iterator[File]:
     name, sheet = split_sheet(source)

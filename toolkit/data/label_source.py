@@ -1,12 +1,13 @@
 """Reading the files of --data, of which only some may have a column of labels."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 
 from toolkit.data.cells import is_customary, names_in
 from toolkit.data.columns import NoColumn, Wanted
+from toolkit.data.files import File, is_pipe, plain_file
 from toolkit.data.label_column import possible_classes
 from toolkit.data.reading import Columns, read_columns
 from toolkit.data.table import Source
@@ -19,6 +20,17 @@ _NEARLY_FULL = 0.8
 
 def read_files(sources: Sequence[Source], wanted: Wanted, needs_labels: bool) -> list[Columns]:
     """One file has to have the labels, if any are needed. The others take its columns' names."""
+    with ExitStack() as stack:  # a file may be read again, which a pipe does not allow
+        kept = [
+            stack.enter_context(plain_file(str(one), limited=True)) if is_pipe(one) else one
+            for one in sources
+        ]
+        return _read_files(kept, wanted, needs_labels)
+
+
+def _read_files(
+    sources: Sequence[Source | File], wanted: Wanted, needs_labels: bool
+) -> list[Columns]:
     reader = partial(read_columns, wanted=wanted, in_sheets=_names_at_positions(sources, wanted))
     read = dict([_last_with_labels(sources, reader, needs_labels)])
     for number in reversed(range(len(sources))):
@@ -40,7 +52,7 @@ def read_files(sources: Sequence[Source], wanted: Wanted, needs_labels: bool) ->
     return [_without_foreign_labels(read[number], read.values()) for number in sorted(read)]
 
 
-def _names_at_positions(sources: Sequence[Source], wanted: Wanted) -> Wanted:
+def _names_at_positions(sources: Sequence[Source | File], wanted: Wanted) -> Wanted:
     """What the first file calls the columns that the user has given by position."""
     roles = [role for role, names in wanted.items() if any(map(str.isdecimal, names_in(names)))]
     if not roles or not sources[1:]:
@@ -50,7 +62,7 @@ def _names_at_positions(sources: Sequence[Source], wanted: Wanted) -> Wanted:
 
 
 def _last_with_labels(
-    sources: Sequence[Source], reader: Callable[..., Columns], needed: bool
+    sources: Sequence[Source | File], reader: Callable[..., Columns], needed: bool
 ) -> tuple[int, Columns]:
     """The last, as a returned sheet has a label column even where the whole file has none."""
     for number in reversed(range(1, len(sources))):
@@ -72,7 +84,7 @@ def _check_being_labelled(file: Columns) -> None:
         )
 
 
-def _check_no_labels(sources: Sequence[Source], wanted: Wanted) -> None:
+def _check_no_labels(sources: Sequence[Source | File], wanted: Wanted) -> None:
     """A full column of classes may be the earlier labels, if another file has texts alone."""
     found = []
     for source in sources:

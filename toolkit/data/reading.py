@@ -12,6 +12,7 @@ from toolkit.data import limits
 from toolkit.data.added_columns import BEFORE, DOUBT, SELECTION, SHEET_COLUMNS
 from toolkit.data.cells import Row, as_text, hint_for, is_number, text_key
 from toolkit.data.columns import Column, Wanted, choose_columns, is_sheet, present_in
+from toolkit.data.files import File
 from toolkit.data.label_cells import Label, flagged, is_flag, label_in
 from toolkit.data.spreadsheet import revived
 from toolkit.data.table import Source, Table, open_table
@@ -50,7 +51,7 @@ class Columns:
 
 
 def read_columns(
-    source: Source,
+    source: Source | File,
     wanted: Wanted,
     usual: Wanted | None = None,
     *,

@@ -44,7 +44,11 @@ class Table:
 
 @contextmanager
 def open_table(
-    source: Source, wanted: Sequence[Names], *, limited: bool = True, unlabelled: bool = False
+    source: Source | File,
+    wanted: Sequence[Names],
+    *,
+    limited: bool = True,
+    unlabelled: bool = False,
 ) -> Iterator[Table]:
     """`wanted` has the name of each column to be read, or None for one that is yet to be found.
 
@@ -52,15 +56,18 @@ def open_table(
     read as a text a line.
     """
     notes: list[Note] = []
+    texts_alone = unlabelled or len(wanted) == 1
     if isinstance(source, pd.DataFrame):
         rows = enumerate(map(list, source.itertuples(index=False, name=None)), 1)
         yield Table("the DataFrame", [str(name) for name in source.columns], _in_blocks(rows))
+    elif isinstance(source, File):
+        yield _read_file(source, wanted, notes, texts_alone)
     elif str(source) != STANDARD_INPUT and expanded(source).is_dir():
         header, texts = records.read_class_folders(expanded(source), notes)
         yield Table(str(source), header, _in_blocks(texts), notes, "file", typed=False)
     else:
         with plain_file(str(source), limited=limited) as file:
-            yield _read_file(file, wanted, notes, texts_alone=unlabelled or len(wanted) == 1)
+            yield _read_file(file, wanted, notes, texts_alone)
 
 
 def _read_file(file: File, wanted: Sequence[Names], notes: list[Note], texts_alone: bool) -> Table:
