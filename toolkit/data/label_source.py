@@ -47,7 +47,7 @@ def _read_files(
             read[number] = reader(sources[number], usual=first, optional_label=True)
     if not needs_labels and len(read) == 1:
         _check_being_labelled(read[0])
-    elif first is None:
+    elif first is None and not wanted["label"]:
         _check_no_labels(sources, wanted)
     return [_without_foreign_labels(read[number], read.values()) for number in sorted(read)]
 

@@ -72,8 +72,9 @@ def similar_pairs(texts: Sequence[str]) -> tuple[Integers, Integers, NDArray[np.
         ranks[np.argsort(-np.log(mixed(grams, number)) / idf**2)] = np.arange(len(grams))
         return np.minimum.reduceat(ranks[features.indices], features.indptr[rows]).astype(np.int64)
 
-    def neighbours(hashes: tuple[int, int]) -> Integers:
-        bands = signatures[hashes[0]] * _SPREAD + signatures[sum(hashes) % _HASHES]
+    def neighbours(band: tuple[int, int]) -> Integers:
+        number, offset = band
+        bands = signatures[number] * _SPREAD + signatures[(number + offset) % _HASHES]
         ordered = np.sort(bands << _ROW_BITS | rows)
         alike, own = np.diff(ordered >> _ROW_BITS) == 0, ordered & (1 << _ROW_BITS) - 1
         return np.asarray(own[:-1][alike] << 32 | own[1:][alike])
@@ -93,7 +94,7 @@ def similar_pairs(texts: Sequence[str]) -> tuple[Integers, Integers, NDArray[np.
 
 
 def _grams_in(texts: Sequence[str]) -> tuple[NDArray[np.uint64], Integers]:
-    """Each text's distinct n-grams, and their numbers. A text's ends count as characters."""
+    """Each text's distinct n-grams, and how many it has. A text's ends count as characters."""
     bare = [f"\0{_MARKS.sub('', text) or text[:9]}\0" for text in texts]
     rows, codes = code_points(bare)
     wide = codes.astype(np.uint64)
