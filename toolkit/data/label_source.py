@@ -9,7 +9,7 @@ from toolkit.data.cells import is_customary, names_in
 from toolkit.data.columns import NoColumn, Wanted
 from toolkit.data.files import File, is_pipe, plain_file
 from toolkit.data.label_column import possible_classes
-from toolkit.data.reading import Columns, read_columns
+from toolkit.data.reading import Columns, column_names, read_columns
 from toolkit.data.table import Source
 from toolkit.errors import InputError
 from toolkit.words import note
@@ -57,7 +57,7 @@ def _names_at_positions(sources: Sequence[Source | File], wanted: Wanted) -> Wan
     roles = [role for role, names in wanted.items() if any(map(str.isdecimal, names_in(names)))]
     if not roles or not sources[1:]:
         return {}
-    names = read_columns(sources[0], wanted, optional_label=True).names
+    names = column_names(sources[0], wanted)
     return {role: names[role] for role in roles if role in names}
 
 

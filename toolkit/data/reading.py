@@ -95,7 +95,7 @@ def read_columns(
 
     index = pd.Index(numbers, name=table.unit)
     rows = pd.DataFrame({role: pd.Series(v or "", index, object) for role, v in picked.items()})
-    names = {role: [column.name for column in columns] for role, columns in chosen.items()}
+    names = _names_of(chosen)
     return Columns(
         table.name,
         _tidied(rows, names, table),
@@ -105,6 +105,18 @@ def read_columns(
         optional_label,
         DOUBT in table.header or any(picked["before"]),
     )
+
+
+def column_names(source: Source | File, wanted: Wanted) -> dict[str, list[str]]:
+    """The names of each role's columns, from the first rows alone. Labels may be missing."""
+    hints = [hint_for(name, None) for name in wanted.values()]
+    with open_table(source, hints, unlabelled=True) as opened:
+        sample, table = opened.peek()
+        return _names_of(choose_columns(table, sample, wanted, optional_label=True))
+
+
+def _names_of(chosen: Mapping[str, Sequence[Column]]) -> dict[str, list[str]]:
+    return {role: [column.name for column in columns] for role, columns in chosen.items()}
 
 
 def _our_column(table: Table, name: str) -> list[Column]:
