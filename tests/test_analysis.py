@@ -8,11 +8,12 @@ from sklearn.metrics import confusion_matrix, f1_score, precision_recall_fscore_
 
 from toolkit.analysis.classes import by_class, suspects
 from toolkit.analysis.comparison import compare, crossover, holm
-from toolkit.analysis.curves import Curve, best_on_validation, reach
+from toolkit.analysis.curves import Curve, reach
 from toolkit.analysis.diagnosis import diagnose
 from toolkit.analysis.estimate import Point, difference, level_of
 from toolkit.analysis.extrapolation import fit_laws, need_for
 from toolkit.analysis.plateau import judge
+from toolkit.analysis.recommendation import best_on_validation
 from toolkit.analysis.scores import Score, score
 
 

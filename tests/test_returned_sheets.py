@@ -15,7 +15,7 @@ from toolkit.data.demo import load_demo
 from toolkit.data.labelled import load_labelled
 from toolkit.data.sides import _UNLIKELY, _head_start, with_sides
 from toolkit.data.split import make_splits
-from toolkit.report import opening
+from toolkit.report import next_step
 
 
 @pytest.fixture(scope="module")
@@ -231,13 +231,13 @@ def test_the_round_that_takes_the_last_rows_offers_no_other(rows, tiny_lm):
 
 @pytest.mark.parametrize("files", [1, 2])
 def test_the_reports_next_command_keeps_labels_with_an_unusual_name(rows, files, monkeypatch):
-    monkeypatch.setattr(opening, "advise", lambda *_: Advice("double"))
+    monkeypatch.setattr(next_step, "advise", lambda *_: Advice("double"))
     own = pd.DataFrame({"내용": rows["text"], "민원코드": rows["label"].factorize()[0]})
     names = [f"old{number}.csv" for number in range(files)]
     for number, name in enumerate(names):
         own[number::files].to_csv(name, index=False)
     run = toolkit.run_recipe(data=names, methods="tfidf", sizes="20", seeds=1, folds=1, out="run")
-    assert "--label-column '민원코드'" in opening.next_command(run.read().findings)
+    assert "--label-column '민원코드'" in next_step.next_command(run.read().findings)
 
 
 @pytest.mark.parametrize(

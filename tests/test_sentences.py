@@ -16,7 +16,7 @@ from toolkit.analysis.estimate import difference
 from toolkit.data.labels import log_priors
 from toolkit.methods import linear, tfidf
 from toolkit.methods.protocol import Examples
-from toolkit.report.opening import next_command
+from toolkit.report.next_step import next_command
 from toolkit.report.tables import theory
 
 

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from toolkit.active.features import Features
 from toolkit.arrays import Integers
-from toolkit.data.labels import by_row
+from toolkit.data.labels import as_marks, by_row
 from toolkit.ngrams.ridge import Matrix, ridge
 
 PENALTY, SOLVER_STEPS = 1.0, 20
@@ -23,7 +23,7 @@ class QuickModel:
     @classmethod
     def fit(cls, features: Features, rows: Integers, labels: Integers, classes: int) -> Self:
         """Every class weighs the same. One that no row has is never predicted."""
-        marks = (labels if labels.ndim == 2 else np.eye(classes)[labels]).astype(np.float32)
+        marks = as_marks(labels, classes).astype(np.float32)
         counts = marks.sum(0)
         weight = by_row(1 / counts.clip(1), labels)
         root = np.sqrt(weight / weight.mean()).astype(np.float32)

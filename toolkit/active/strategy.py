@@ -10,7 +10,7 @@ import pandas as pd
 from toolkit.active.features import Features
 from toolkit.active.quick_model import QuickModel
 from toolkit.arrays import Integers
-from toolkit.data.labels import Classes, class_counts
+from toolkit.data.labels import Classes, class_counts, margins_of
 from toolkit.ngrams.ridge import Matrix
 
 FIRST_ROUND, GROWTH = 40, 1 / 3  # of a simulated loop
@@ -47,8 +47,7 @@ class Chooser:
 
         numbers = classes.numbered(labels)
         scores = QuickModel.fit(self.features, known, numbers, len(classes)).scores(candidates)
-        best_two = np.partition(scores, -2, axis=1)[:, -2:]
-        margins = np.abs(scores).min(1) if self.multilabel else best_two[:, 1] - best_two[:, 0]
+        margins = margins_of(scores, self.multilabel)
         # Within each predicted class by doubt, and the classes with the fewest labels most often.
         guesses = scores.argmax(1)
         turns = pd.Series(margins).groupby(guesses).rank(method="first").to_numpy()

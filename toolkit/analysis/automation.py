@@ -53,6 +53,6 @@ def automation(
 
 def _design_effect(marks: NDArray[np.bool_], clusters: NDArray[np.integer]) -> float:
     """How many times the variance of the marks' mean is that of independent rows. At least 1."""
-    # Where all marks agree, nothing shows that a cluster's rows can differ.
+    # If all marks are equal, each cluster counts as one observation.
     errors = marks - marks.mean() if np.ptp(marks.astype(int)) else np.ones(len(marks))
     return max(1.0, float(np.square(np.bincount(clusters, errors)).sum() / np.square(errors).sum()))

@@ -49,15 +49,15 @@ def by_class(
 def suspects(truth: Codes, predicted: Codes, margins: Floats) -> Codes | None:
     """The test rows to which every model gives the same other label, the surest first.
 
-    Models are believed only as far down their confidence as they mostly agree with the labels,
-    over all classes and for the one that they give, and only about a label that they can find.
-    None says that they cannot be believed at all.
+    Only confident predictions are trusted, down to where they fall under `LEAST_AGREEMENT`, overall
+    or for the predicted class. The row's own class needs `LEAST_RECALL`. If no prediction can be
+    trusted, the result is None.
     """
     confidence = pd.DataFrame(margins).T.rank(pct=True).mean(axis=1).to_numpy()
     rows = np.flatnonzero((predicted == predicted[0]).all(0) & (confidence >= LEAST_CONFIDENCE))
     rows = rows[np.argsort(-confidence[rows], kind="stable")]
     right = predicted[0, rows] == truth[rows]
-    # As if two more rows had been wrong, or a few lucky ones would pass for proof.
+    # Two imaginary errors are added, so that a few lucky rows prove nothing.
     believed = np.flatnonzero(right.cumsum() / (np.arange(len(rows)) + 3) >= LEAST_AGREEMENT)
     if len(predicted) < 2 or not len(believed):
         return None

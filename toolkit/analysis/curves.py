@@ -1,11 +1,10 @@
-"""Learning curves, where they reach a score, and the method that the validation split prefers."""
+"""Learning curves, and where they reach a score."""
 
 import math
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 
 from toolkit.analysis.estimate import Point, combine
 
@@ -57,16 +56,3 @@ def crossing(left: tuple[float, float], right: tuple[float, float]) -> float:
     """The size at which a gap, given at two sizes, is zero."""
     share = left[1] / (left[1] - right[1])
     return math.exp((1 - share) * math.log(left[0]) + share * math.log(right[0]))
-
-
-def best_on_validation(results: pd.DataFrame, metric: str) -> tuple[int, pd.Series] | None:
-    """The largest draw that all methods have finished, and their means on it, best first."""
-    if results.empty:
-        return None
-    shared = results.pivot_table(f"validation_{metric}", ["n_train", "seed"], "method").dropna()
-    if shared.empty:
-        return None
-    rows = int(shared.index.get_level_values("n_train").max())
-    # A tie goes to the cheaper method, which comes first in the results.
-    means = shared.loc[rows].mean()[results["method"].unique()]
-    return rows, means.sort_values(ascending=False, kind="stable")

@@ -31,7 +31,7 @@ class Point:
 
     @property
     def assumed_variance(self) -> float:
-        """Between draws, where one seed cannot show it: that of a share among so many rows."""
+        """The binomial variance between training samples, for when seeds cannot measure it."""
         return self.mean * (1 - self.mean) / self.rows
 
 
@@ -69,12 +69,12 @@ def combine(terms: Sequence[tuple[float, Point]]) -> Estimate | None:
     influence = np.sum([w * p.scores[s].influence for w, p in terms for s in seeds], axis=0)
     test_variance = float(np.square(influence / len(seeds)).sum())
     if len(terms) > 1:
-        # As if two more rows had disagreed, or a handful of rows could pass for proof.
+        # Two imaginary disagreements are added, so that tiny samples cannot look significant.
         test_variance += 2 * (max(abs(weight) for weight, _ in terms) / len(influence)) ** 2
     assumed = sum(weight**2 * point.assumed_variance for weight, point in terms)
     unseen = sum(weight**2 * point.assumed_variance for weight, point in terms if point.one_draw)
     if len(sizes := {point.rows for _, point in terms}) == 1 and terms[1:]:
-        # Models that mostly agree move together: the variance of their gap among so many rows.
+        # Models that mostly agree vary together, so their disagreement caps the assumed variance.
         paired = test_variance * len(influence) / sizes.pop()
         assumed, unseen = min(assumed, paired), min(unseen, paired)
     draws, seed_variance = len(seeds), float(np.var(values, ddof=1)) if seeds[1:] else assumed

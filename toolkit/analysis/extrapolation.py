@@ -1,6 +1,6 @@
 """Scores at sizes that were not run, from the power law a - b * n^-c (Figueroa et al., 2012).
 
-A few noisy points leave the three numbers open, so every curve that fits counts, by how well.
+A few noisy points cannot determine a, b and c, so many curves are weighted by their likelihood.
 """
 
 from dataclasses import dataclass

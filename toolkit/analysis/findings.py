@@ -10,13 +10,14 @@ import pandas as pd
 from toolkit.analysis.automation import Automation, automation
 from toolkit.analysis.classes import MOST_SUSPECTS, ByClass, by_class, suspects
 from toolkit.analysis.comparison import Comparison, Crossover, compare, crossover
-from toolkit.analysis.curves import Curve, Reach, best_on_validation, reach
+from toolkit.analysis.curves import Curve, Reach, reach
 from toolkit.analysis.diagnosis import Diagnosis, diagnose
-from toolkit.analysis.estimate import Estimate, Point, difference, level_of, reach_of
+from toolkit.analysis.estimate import Point
 from toolkit.analysis.extrapolation import Need, need_for
 from toolkit.analysis.outside import Outside, against_curves
 from toolkit.analysis.plateau import LEAST_GROWTH, Verdict, judge
 from toolkit.analysis.predictions import Predictions, whole_rounds
+from toolkit.analysis.recommendation import Recommendation, recommend
 from toolkit.analysis.scores import Codes, score, score_labels
 from toolkit.analysis.theory import pac_bayes_gap
 from toolkit.data.draws import quotas
@@ -25,20 +26,7 @@ from toolkit.data.sides import clusters_of
 from toolkit.methods import spec_of
 from toolkit.sweep.folder import RunFolder, draw_name
 
-MOST_GIVEN_UP = 0.02  # of the validation score, for a cheaper model
 SUSPECT_COLUMNS = ["row", "text", "label", "prediction"]
-
-
-@dataclass(frozen=True)
-class Recommendation:
-    method: str
-    per_class: float
-    validation: float
-    score: Estimate
-    enough: Reach  # to come within the plateau's threshold of that score
-    runner_up: str | None
-    lead: Estimate | None  # over the runner-up, on the test set
-    for_its_cost: bool  # the runner-up is ahead on validation, but not clearly
 
 
 @dataclass(frozen=True)
@@ -115,7 +103,7 @@ class Findings:
     def rows_to_label(self, method: str, rows: int, *, growing: bool = False) -> int:
         """For a balanced draw, rows are labelled at random until the rarest class has its share.
 
-        With `growing`, only the classes count that have kept up with the size of the draw.
+        With `growing`, the classes that have run out of rows are ignored.
         """
         if self.record.draws_of(method) != "balanced":
             return rows
@@ -185,36 +173,9 @@ class Findings:
 
     @cached_property
     def recommendation(self) -> Recommendation | None:
-        if not (best := best_on_validation(self.results, self.metric)):
-            return None
-        rows, means = best
-        points = {name: point for name in means.index if (point := self.curves[name].at(rows))}
-        leader, *others = points
+        kinds = {name: self.record.methods[name].method for name in self.curves}
         scale = len(self.test) / (self.record.rows["validation"] * self.folds)
-
-        def as_good(name: str) -> bool:
-            """Validation has kept only scores, so the test set lends it the variance of a gap."""
-            if not (gap := difference(points[leader], points[name])):
-                return False
-            noise = reach_of(gap.seed_variance, scale * gap.test_variance, gap.seeds)
-            return gap.low <= 0 and bool(means[leader] - means[name] <= min(noise, MOST_GIVEN_UP))
-
-        # A variant costs what its method does, so only the order of the methods counts.
-        kinds = list(dict.fromkeys(self.record.methods[name].method for name in self.curves))
-        cost = {name: kinds.index(self.record.methods[name].method) for name in points}
-        cheaper = [name for name in others if cost[name] < cost[leader] and as_good(name)]
-        chosen = min(cheaper, key=cost.__getitem__, default=leader)
-        point, rival = points[chosen], leader if cheaper else next(iter(others), None)
-        return Recommendation(
-            chosen,
-            point.per_class,
-            float(means[chosen]),
-            level_of(point),
-            reach(self.curves[chosen], point, self.threshold),
-            rival,
-            difference(point, points[rival]) if rival else None,
-            bool(cheaper),
-        )
+        return recommend(self.results, self.metric, self.curves, kinds, scale, self.threshold)
 
     @cached_property
     def methods(self) -> dict[str, OfMethod]:

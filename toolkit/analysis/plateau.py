@@ -51,8 +51,8 @@ def judge(
 
     flat = round(abs(gain.value), 9) <= threshold
     trend: Trend = "unclear"
-    lowest, top = level_of(last).low, 1 - min(threshold, _NEAR)
-    if lowest > top or (last.mean > top and lowest > 1 - _NEAR):
+    top = 1 - min(threshold, _NEAR)
+    if last.mean > top and level_of(last).low > 1 - _NEAR:
         trend = "ceiling"
     elif not flat and gain.high < 0:
         trend = "mix" if mix_moves else "falling"

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.errors import InputError
+from toolkit.runtime.text import well_formed
 
 _FEW = 3  # so few strings are mistyped file names, and no data set
 
@@ -84,3 +85,10 @@ def _names_a_file(text: Any) -> bool:
 def _is_column(part: Any, whole: Any) -> bool:
     listed = isinstance(part, Iterable) and not isinstance(part, str | Mapping)
     return isinstance(whole, tuple) and listed and not (isinstance(part, tuple) and len(part) == 2)
+
+
+def exact_column(cells: Sequence[Any]) -> pd.Series:
+    """pandas would turn integers with a gap into floats, and so round a long id."""
+    whole = [well_formed(cell) if isinstance(cell, str) else cell for cell in cells]
+    gapped = any(cell is None for cell in whole) and any(type(cell) is int for cell in whole)
+    return pd.Series(whole, dtype=object if gapped else None)

@@ -67,6 +67,17 @@ def class_counts(labels: NDArray[np.integer], classes: int = 0) -> NDArray[np.in
     return np.bincount(labels, minlength=classes) if labels.ndim == 1 else np.asarray(labels.sum(0))
 
 
+def as_marks(labels: NDArray[np.integer], classes: int) -> NDArray[np.bool_]:
+    """For each row, whether it has each class."""
+    return labels > 0 if labels.ndim == 2 else labels[:, None] == np.arange(classes)
+
+
+def margins_of(scores: NDArray[np.floating], multilabel: bool) -> NDArray[np.floating]:
+    """How far each row's scores are from giving another prediction."""
+    best_two = np.partition(scores, -2, axis=1)[:, -2:]
+    return np.asarray(np.abs(scores).min(1) if multilabel else best_two[:, 1] - best_two[:, 0])
+
+
 def strays(counts: NDArray[np.integer]) -> NDArray[np.bool_]:
     """Classes too small to learn, beside far larger ones. Favouring them would only add errors."""
     return np.asarray((counts < _FEWEST_TO_FAVOUR) & (_STRAY_RATIO * counts <= counts.mean()))

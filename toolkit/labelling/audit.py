@@ -10,6 +10,7 @@ import pandas as pd
 from toolkit.active.quick_model import out_of_fold
 from toolkit.data.added_columns import BEFORE, CONFIDENCE, DOUBT, GUESS, PROBLEM, SELECTION
 from toolkit.data.labelled import CHOSEN
+from toolkit.data.labels import as_marks
 from toolkit.data.near_copies import mixed
 from toolkit.errors import InputError
 from toolkit.labelling.project import Project
@@ -39,7 +40,7 @@ def audit_rows(project: Project, sources: Sequence[Any], out: str | None) -> Lab
     if len(classes) < 2:
         raise InputError("The data has only one class. Add another, or check --label-column.")
     labels, rows = classes.numbered(known["label"]), known["row"].to_numpy()
-    marks = labels > 0 if classes.multilabel else labels[:, None] == np.arange(len(classes))
+    marks = as_marks(labels, len(classes))
     # Near-copies share a fold, or they would vouch for each other's wrong label.
     folds, trusted = (
         (FOLDS * mixed(known["unit"].to_numpy(), 3)).astype(int),

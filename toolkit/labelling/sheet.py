@@ -12,11 +12,11 @@ from toolkit.data import output
 from toolkit.data.added_columns import BEFORE, DOUBT, PROBLEM
 from toolkit.data.cells import distinct_names
 from toolkit.data.columns import choose_columns
+from toolkit.data.frames import exact_column
 from toolkit.data.labelled import Layout
 from toolkit.data.spreadsheet import revived, write_rows
 from toolkit.data.table import Source, open_table
 from toolkit.labelling.project import Project
-from toolkit.shipping.model import exact_column
 from toolkit.storage import write_text
 
 _CLASSES = "classes"  # the hidden sheet behind the drop-down list

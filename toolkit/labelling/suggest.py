@@ -77,7 +77,7 @@ def _picked(project: Project, count: int) -> pd.DataFrame:
             "in with --label-column."
         )
     free = free if free["offered"].all() else free[~free["offered"]]
-    # In the order of their lots, which is random, and by which later commands can tell.
+    # The random rows are taken in hash order, which later commands can detect.
     spare = free[free["held_out"]].drop_duplicates("copies")
     seen = spare["copies"].isin(known["copies"])
     spare = pd.concat([spare[~seen], spare[seen]])

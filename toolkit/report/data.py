@@ -14,7 +14,7 @@ from toolkit.analysis.findings import SUSPECT_COLUMNS, Findings
 from toolkit.data.spreadsheet import new_workbook, write_rows
 from toolkit.report.command import commands_for
 from toolkit.report.document import Bullets, Document, Heading, Paragraph, Picture
-from toolkit.report.opening import next_command
+from toolkit.report.next_step import next_command
 from toolkit.report.sentences import Sentences
 
 FORMAT = 1

@@ -12,7 +12,8 @@ from toolkit.analysis.theory import PRIOR_DEVIATION
 from toolkit.report import charts, numbers, tables
 from toolkit.report.command import commands_for
 from toolkit.report.document import Block, Bullets, Document, Heading, Paragraph, Picture, Table
-from toolkit.report.opening import automation_lines, next_command
+from toolkit.report.next_step import next_command
+from toolkit.report.opening import automation_lines
 from toolkit.report.sentences import Sentences
 from toolkit.system import printable
 from toolkit.words import Words

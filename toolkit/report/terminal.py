@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from toolkit.report import document, tables
+from toolkit.report.next_step import next_command
 from toolkit.report.numbers import plain
-from toolkit.report.opening import next_command
 from toolkit.report.sentences import Sentences
 from toolkit.system import printable
 

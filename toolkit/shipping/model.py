@@ -15,7 +15,7 @@ from toolkit.arrays import Scores
 from toolkit.cache import cache_entry
 from toolkit.data.cells import Names, Row, as_text
 from toolkit.data.columns import Column, choose_columns
-from toolkit.data.frames import as_source, one_column
+from toolkit.data.frames import as_source, exact_column, one_column
 from toolkit.data.reading import texts_of
 from toolkit.data.table import Table, open_table
 from toolkit.declaration import checked
@@ -23,7 +23,6 @@ from toolkit.errors import InputError
 from toolkit.methods import load_scorer, spec_of
 from toolkit.options import Predicting
 from toolkit.runtime.classifier import GRAPH, Classifier, Scorer, open_scorer
-from toolkit.runtime.text import well_formed
 from toolkit.shipping.record import read_record
 from toolkit.storage import digest, digest_files, read_json, write_json
 from toolkit.system import expanded, may_have_gpu
@@ -51,7 +50,8 @@ class Model:
         self._light = None
         if self.device != "cuda" and self.graph and self.runs_without_torch:
             self._light = open_scorer(self.folder, *self.graph)
-        self.scorer: Scorer = self._light or self._with_torch
+        else:
+            _ = self._with_torch  # so that a model that cannot be loaded fails here
 
     def __reduce__(self) -> tuple[type, tuple[Path, str]]:
         """Another process opens the folder itself."""
@@ -144,10 +144,3 @@ class Model:
         if isinstance(given, Mapping | bytes):
             raise InputError("Give a text, a list of texts, or a DataFrame with a column of them.")
         return list(map(as_text, [given] if pd.api.types.is_scalar(given) else one_column(given)))
-
-
-def exact_column(cells: Sequence[Any]) -> pd.Series:
-    """pandas would turn integers with a gap into floats, and so round a long id."""
-    whole = [well_formed(cell) if isinstance(cell, str) else cell for cell in cells]
-    gapped = any(cell is None for cell in whole) and any(type(cell) is int for cell in whole)
-    return pd.Series(whole, dtype=object if gapped else None)

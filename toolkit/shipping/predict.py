@@ -10,10 +10,11 @@ import pandas as pd
 from toolkit import progress
 from toolkit.data.added_columns import PREDICTED
 from toolkit.data.cells import Names, as_text, hint_for
+from toolkit.data.frames import exact_column
 from toolkit.data.output import Rows
 from toolkit.data.reading import ERROR_CELLS, texts_of
 from toolkit.data.table import Source, open_table
-from toolkit.shipping.model import Model, exact_column
+from toolkit.shipping.model import Model
 from toolkit.words import english
 
 

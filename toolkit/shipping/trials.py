@@ -48,7 +48,7 @@ class Trial:
 
 
 def folded_if_few(recipe: Recipe, frames: Frames, inputs: Inputs) -> Inputs | None:
-    """None where one set of held-out rows will do, or has to."""
+    """Folds for a small data set, or None to use one split."""
     if len(inputs.split.validation) >= 2 * FEWEST_TEST_ROWS or inputs.labelled.test is not None:
         return None
     with suppress(InputError):  # there are too few rows to spare a test set as well

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.arrays import Scores
-from toolkit.data.labels import Classes, class_counts
+from toolkit.data.labels import Classes, as_marks, class_counts, margins_of
 from toolkit.errors import FailedToTrain
 from toolkit.methods.calibration import fit_temperature
 from toolkit.methods.protocol import Examples, Fitted, Method
@@ -80,9 +80,8 @@ def run_cell(
         **metrics(learnt["label"], recalled, multilabel, prefix="train_"),
         **classifier.metadata,
     }
-    predictions = pd.DataFrame(
-        {"prediction": test, "margin": _margins(scores[held_out:], multilabel)}
-    )
+    margins = margins_of(scores[held_out:].astype(float), multilabel).round(2)
+    predictions = pd.DataFrame({"prediction": test, "margin": margins})
     labels = classes.numbered(split.validation["label"])
     known = labels.reshape(held_out, -1).min(1) >= 0
     temperature = fit_temperature(scores[:held_out][known], labels[known]) if known.any() else 1
@@ -104,21 +103,11 @@ def _recall(scorer: Scorer, rows: pd.DataFrame, classes: Classes) -> tuple[pd.Da
 
 def _informedness(labels: pd.Series, predicted: Any, classes: Classes) -> float:
     """Recall less the false positive rate, over the classes: 0 for a guess, and 1 at best."""
-    truth, given = (
-        numbers > 0 if classes.multilabel else numbers[:, None] == np.arange(len(classes))
-        for numbers in map(classes.numbered, (labels, predicted))
-    )
+    truth, given = (as_marks(classes.numbered(one), len(classes)) for one in (labels, predicted))
     told = truth.any(0) & ~truth.all(0)
     truth, given = truth[:, told], given[:, told]
     rates = given.mean(0, where=truth) - given.mean(0, where=~truth)
     return float(rates.mean()) if told.any() else 1.0
-
-
-def _margins(scores: Scores, multilabel: bool) -> Scores:
-    """How far each row's scores are from giving another prediction."""
-    best_two = np.partition(scores, -2, axis=1)[:, -2:].astype(float)
-    margins: Scores = np.abs(scores).min(1).astype(float) if multilabel else np.diff(best_two)[:, 0]
-    return margins.round(2)
 
 
 def metrics(

@@ -184,7 +184,7 @@ class RunFolder:
 
     def save_cell(self, cell: Cell, model: str, outcome: Outcome, test: pd.DataFrame) -> None:
         """The cell counts as finished once its last file is there."""
-        # Left from before its predictions were deleted, it would pass for this attempt's.
+        # An old result goes first, so that an interrupted save cannot look finished.
         (result := self.folder / "cells" / f"{cell.name}.json").unlink(missing_ok=True)
         self.save_table(
             f"predictions/{cell.name}", test[ROW].reset_index(drop=True).join(outcome.predictions)

@@ -31,9 +31,7 @@ class RunRecord(BaseModel):
     hashes: dict[str, str]
     multilabel: bool
     equal_priors: bool | Literal["always"]
-    stored_split: bool = (
-        True  # it was made otherwise than today's, so its files are the only source
-    )
+    stored_split: bool = True  # an older algorithm made the split, so it is read from its files
     test_unit: str | None  # what the places of the test rows count
     text_column: list[str] | None = None  # these three as they were found in the data
     label_column: list[str] | None = None

@@ -57,7 +57,7 @@ def difference_from(old: MethodRecord, method: Method) -> str | None:
 def continued(
     run: RunFolder, name: str, old: MethodRecord, method: Method, options: Variant, *, grows: bool
 ) -> MethodRecord | None:
-    """The record under which the curve goes on, or None for one that can only stay as it is."""
+    """The updated record, or None if the method is outdated and its curve cannot grow."""
     if old.model != method.model:
         raise _refusal(run, f"{old.model} as {name}, not {method.model}")
     if old.options.draws != options.draws:

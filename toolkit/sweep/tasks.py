@@ -18,7 +18,7 @@ Outcomes = Iterator[tuple[Cell, Outcome | Exception]]
 def open_executor(
     recipe: Recipe, methods: Mapping[str, Method], planned: Sequence[Cell]
 ) -> Executor:
-    """It follows from the planned cells, so that a resumed run computes with the same threads."""
+    """It is chosen for all planned cells, so that a resumed run keeps its number of threads."""
     if recipe.scheduler:
         from toolkit.sweep.cluster import Cluster
 
