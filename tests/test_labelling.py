@@ -355,3 +355,17 @@ def test_labels_written_as_fractions_in_a_second_file_are_kept():
     rows = numbered(["1", "2", "3"] * 20)
     other = rows[30:].assign(queue=rows["label"] + ".0").drop(columns="label")
     assert load(rows[:30], other).rows["label"].tolist() == rows["label"].tolist()
+
+
+@pytest.mark.parametrize(("rare", "enough"), [(0, True), (5, False)])
+def test_labelling_stops_only_when_rare_classes_have_settled_too(rare, enough, monkeypatch):
+    rng, shares = np.random.default_rng(0), np.array([80, 80, *[1] * rare])
+    labels = rng.choice(len(shares), 4000, p=shares / shares.sum())
+    cues = 100 * labels[:, None] + rng.integers(0, np.where(labels < 2, 4, 40)[:, None], (4000, 3))
+    words = np.c_[cues, rng.integers(1000, 3000, (4000, 6))]
+    texts = [" ".join(chr(0xAC00 + word) for word in row) for row in words]
+    rows = pd.DataFrame({"text": texts, "label": [f"c{n}" for n in labels[:500]] + [""] * 3500})
+    monkeypatch.setattr(project.Project, "_embedded", lambda *_: np.zeros((4000, 1), np.float32))
+    found = toolkit.suggest(rows, "next.csv")
+    assert found.progress.enough == enough and found.progress.accuracy.value > 0.95
+    assert "DataFrame" not in found.text

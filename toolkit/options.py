@@ -247,6 +247,11 @@ class Recipe(Reporting, Fitting):
         """With folds a seed also picks its fold, so they come in whole rounds."""
         return -(-self.seeds // (self.folds or 1)) * (self.folds or 1)
 
+    @property
+    def from_files(self) -> bool:
+        """Whether a command could name its data, unlike a DataFrame."""
+        return "DataFrame" not in [*(self.data or ()), self.test]
+
     def draws_of(self, name: str) -> DrawKind:
         return self.variant(name).draws or self.draws
 

@@ -11,15 +11,17 @@ from toolkit.active.quick_model import QuickModel, out_of_fold
 from toolkit.analysis.advice import DIMINISHING
 from toolkit.analysis.estimate import Estimate, Point, combine, difference, level_of
 from toolkit.analysis.scores import score_labels
+from toolkit.data.labels import class_counts, strays
 from toolkit.data.near_copies import mixed
 from toolkit.data.split import undisputed
 from toolkit.labelling.project import Project
 from toolkit.ngrams.ridge import Matrix
 from toolkit.report import numbers
+from toolkit.runtime.decisions import chosen
 from toolkit.words import english
 
 FEWEST_SCORED, FEWEST_TO_STOP, ROWS_A_CLASS_FOR_F1 = 10, 30, 10
-WORTHWHILE = 0.015  # a gain in accuracy, for twice the labels
+WORTHWHILE = 0.015  # a gain in accuracy or macro-F1, for twice the labels
 _FOLDS, _HALVES, _TEXTS_COMPARED = 5, 3, 5000
 
 
@@ -101,16 +103,19 @@ def measure(project: Project, count: int) -> Progress | None:
         before = rng.permutation(len(known)) >= min(count, len(known) // 2)
     now, half = point([everything]), point(halves)
     accuracy, weight = level_of(now), DIMINISHING * math.log2(1 + count / len(known))
-    doubling = combine([(DIMINISHING, now), (-DIMINISHING, half)])
-    # Accuracy cannot gain more than the share of predictions that change, which needs no labels.
-    most = min(doubling.high if doubling else 1, DIMINISHING * _changed(project, halves[0]))
     by_class = pd.Series(known["label"][scored]).value_counts().reindex(classes.names, fill_value=0)
     f1 = not classes.multilabel and by_class.min() >= ROWS_A_CLASS_FOR_F1
+    macro = point([everything], "macro_f1") if f1 else None
+    # A score gains no more than the predictions change, which can be measured without labels.
+    changed, changed_by_class = (DIMINISHING * share for share in _changed(project, halves[0]))
+    if macro:
+        changed_by_class = min(changed_by_class, _most_gain(macro, point(halves, "macro_f1")))
+    most = max(min(changed, _most_gain(now, half)), changed_by_class)
     return Progress(
         len(known),
         int(scored.sum()),
         accuracy,
-        level_of(point([everything], "macro_f1")) if f1 else None,
+        level_of(macro) if macro else None,
         int((~before).sum()),
         difference(now, point([before])),
         count,
@@ -118,6 +123,12 @@ def measure(project: Project, count: int) -> Progress | None:
         bool(scored.sum() >= FEWEST_TO_STOP and most < WORTHWHILE),
         bool(sampled),
     )
+
+
+def _most_gain(now: Point, half: Point) -> float:
+    """The upper end of what twice the labels should add."""
+    doubling = combine([(DIMINISHING, now), (-DIMINISHING, half)])
+    return doubling.high if doubling else 1.0
 
 
 def _within_reach(gain: Estimate | None, accuracy: Estimate) -> Estimate | None:
@@ -130,13 +141,19 @@ def _within_reach(gain: Estimate | None, accuracy: Estimate) -> Estimate | None:
     )
 
 
-def _changed(project: Project, half: np.ndarray) -> float:
-    """The share of texts whose prediction changes from half of the labels to all."""
+def _changed(project: Project, half: np.ndarray) -> tuple[float, float]:
+    """The share of predictions that change from half of the labels to all.
+
+    It is taken over all texts, and then as the mean over the classes, which lets rare ones count.
+    """
     rows, classes = project.known["row"].to_numpy(), project.classes
     labels, texts = classes.numbered(project.known["label"]), np.arange(len(project.features))
     texts = texts[:: -(-len(texts) // _TEXTS_COMPARED)]
     models = (
         QuickModel.fit(project.features, rows[k], labels[k], len(classes)) for k in (half, ...)
     )
-    first, second = (classes.predicted(model.scores(texts)) for model in models)
-    return float(np.mean(first != second))
+    first, second = (chosen(model.scores(texts), classes.multilabel) for model in models)
+    moved = first != second
+    by_class = moved.sum(0) / (first.sum(0) + second.sum(0)).clip(1)  # 1 less their F1
+    learnable = ~strays(class_counts(labels))
+    return float(moved.any(1).mean()), float(by_class[learnable].mean())

@@ -65,7 +65,8 @@ def suggest_rows(
     if out:
         lines.append(f"Fill in {', '.join(label_columns)} for the {len(frame):,} rows in {out}.")
         last = len(picked) == len(project.free)
-        lines += _next_commands(project, count, out, enough=last or bool(found and found.enough))
+        enough = last or bool(found and found.enough)
+        lines += _next_commands(project, count, out, enough) if project.recipe.from_files else []
     return Suggestion(frame, found, "\n".join(lines))
 
 
@@ -112,7 +113,7 @@ def _guesses(project: Project, rows: np.ndarray) -> tuple[Any, Any]:
     )
 
 
-def _next_commands(project: Project, count: int, out: str, *, enough: bool) -> list[str]:
+def _next_commands(project: Project, count: int, out: str, enough: bool) -> list[str]:
     given = project.recipe.model_dump(exclude_defaults=True, exclude={"name", "origin", "methods"})
     shared = as_arguments(given | {"data": [*given["data"], out]})
     path = Path(out)

@@ -36,7 +36,7 @@ def next_command(found: Findings) -> str | None:
         advise(found, chosen.method).step,
         recipe.model_dump(include={"data", *LABELLING_OPTIONS}, exclude_defaults=True),
     )
-    files = recipe.data if "DataFrame" not in [*(recipe.data or ()), recipe.test] else None
+    files = recipe.data if recipe.from_files else None
     parts = ["train", "--from", str(found.run.folder), "--out", "model"]
     if found.metric != recipe.metric:  # `train` would choose by the run's own
         parts += ["--method", chosen.method]
