@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,16 @@ from sklearn.linear_model import LogisticRegression
 import toolkit
 from toolkit import CellsFailed
 from toolkit.analysis.advice import advise
-from toolkit.analysis.estimate import difference
+from toolkit.analysis.curves import Curve
+from toolkit.analysis.estimate import Point, difference
+from toolkit.analysis.scores import score
 from toolkit.data.labels import log_priors
 from toolkit.methods import linear, tfidf
 from toolkit.methods.protocol import Examples
 from toolkit.report.next_step import next_command
+from toolkit.report.sentences import Sentences
 from toolkit.report.tables import theory
+from toolkit.words import english
 
 
 def noisy_rows(counts, seed=0, signal=0.25):
@@ -283,3 +288,21 @@ def test_an_uncertain_estimate_does_not_say_that_the_labels_are_enough():
     advice = [advise(run.read(target=last + n / 100).findings, "tfidf") for n in range(1, 15)]
     unsure = [one for one in advice if one.step == "may_have_enough"]
     assert unsure and all(one.high is None or one.high > 0 for one in unsure)
+
+
+@pytest.mark.parametrize(("behind", "said"), [(1, "cannot tell"), (100, "saves no labels")])
+def test_choosing_is_said_to_save_nothing_only_if_it_is_clearly_behind(behind, said):
+    def curve(name, *errors):
+        truth, points = np.arange(600) % 2, []
+        for rows, count in zip((100, 200), errors, strict=True):
+            scored = score(truth, truth ^ (np.arange(600) < count), "accuracy")
+            points.append(Point(rows, rows / 2, dict.fromkeys(range(3), scored)))
+        return Curve(name, name, points)
+
+    record = SimpleNamespace(
+        methods=dict.fromkeys(("random", "chosen"), SimpleNamespace(method="random")),
+        draws_of={"random": "proportional", "chosen": "active"}.get,
+    )
+    curves = {"random": curve("random", 150, 100), "chosen": curve("chosen", 220, 100 + behind)}
+    found = SimpleNamespace(curves=curves, record=record, outside=[])
+    assert said in Sentences(found, english).savings()[0]

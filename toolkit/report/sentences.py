@@ -193,9 +193,12 @@ class Sentences:
             return ""
         goal, curve = plain.points[-1], found.curves[method]
         reached = reach(curve, goal)
-        if reached.per_class is None or reached.low is None:
+        if reached.low is None:
             return self.words("efficiency.no_saving", rows=goal.rows)
-        saved, most = (1 - size / goal.per_class for size in (reached.per_class, reached.low))
+        most = 1 - reached.low / goal.per_class
+        if reached.per_class is None:
+            return self.words("efficiency.unclear_saving", rows=goal.rows, most=most)
+        saved = 1 - reached.per_class / goal.per_class
         values = {
             "rows": goal.rows,
             "chosen": numbers.about((1 - saved) * goal.rows),
