@@ -296,3 +296,10 @@ def test_published_files_give_their_known_readings(shared):
     terms = {"text": "공통표준용어명", "label": "공통표준도메인명"}
     assert shape("mois-*.csv", **terms)[0] == 13_176
     assert shape("*.xlsx", **terms)[0] == 9_039
+
+
+def test_a_first_sentence_with_a_rare_label_is_data_among_other_rare_labels():
+    labels = ["환불", "문의", "교환", "칭찬", *["배송", "결제"] * 8]
+    content = "".join(f"주문 {n}번을 확인해 주세요,{label}\n" for n, label in enumerate(labels))
+    rows = read_columns(saved(content, "a.csv"), {"text": None, "label": None}).rows
+    assert rows["label"].tolist() == labels

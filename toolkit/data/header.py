@@ -131,11 +131,22 @@ def _clearly_unlike(first: Sequence[str], below: Sequence[Sequence[str]]) -> boo
     return bool(texts) and " " not in name and longer >= 0.95 * len(texts)
 
 
+def _is_text_with_rare_label(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Where several labels occur only once, a new one beside a sentence is no sign of a header."""
+    columns = [Counter(_column(below, place)) for place in (0, 1)]
+    labels, texts = sorted((0, 1), key=lambda place: len(columns[place]))
+    once = sum(count == 1 for count in columns[labels].values())
+    repeating = 2 * len(columns[labels]) <= columns[labels].total()
+    return repeating and once >= 3 and len(first[texts].split()) >= 3
+
+
 def _unlike(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Whether a row of unfamiliar names stands out from the columns under it."""
     if [cell for cell in first if cell] == [str(n) for n in range(max(2, _filled(first)))]:
         return True  # as pandas names columns
     if len(first) == 1 or max(map(len, first)) > _LONGEST_NAME:
+        return False
+    if len(first) == 2 and _is_text_with_rare_label(first, below):
         return False
     votes = []
     for place, name in enumerate(map(text_key, first)):
