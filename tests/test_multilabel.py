@@ -101,7 +101,8 @@ def test_train_predict_and_export(tagged):
     answers = model.predict(["시작일시", "시작일시 할인비율"])
     assert answers["prediction"].tolist() == ["날짜", "날짜,율"]
     shares = model.probabilities("시작일시 할인비율")[0]
-    assert answers["confidence"][1] == pytest.approx((1 - shares[0]) * shares[1] * shares[2])
+    product = (1 - shares[0]) * shares[1] * shares[2]
+    assert answers["confidence"][1] == pytest.approx(product**model.record.confidence_power)
     session = onnxruntime.InferenceSession(
         toolkit.export("model", "onnx"), providers=["CPUExecutionProvider"]
     )
@@ -116,3 +117,17 @@ def test_the_baseline_starts_at_each_labels_share(tiny_bert, fp32):
     setup = Setup(fp32, baseline=str(tiny_bert), epochs=1)
     classifier = create_method("baseline", setup).fit(Examples(["일시"] * 20, marks), seed=0)
     assert expit(classifier.scores(["일시"]))[0] == pytest.approx([1, 0.5, 0.1], abs=0.02)
+
+
+def test_confidence_matches_the_share_of_exact_matches():
+    rng = np.random.default_rng(0)
+    first = rng.integers(0, 12, 4000)
+    second = np.where(rng.random(4000) < 0.15, rng.integers(0, 12, 4000), first)
+    cues = np.where(rng.random(4000) < 0.45, first, rng.integers(0, 12, 4000))
+    words = np.c_[cues, rng.integers(12, 900, (4000, 4))]
+    texts = [" ".join(chr(0xAC00 + word) for word in row) for row in words]
+    labels = [",".join(sorted({f"c{a}", f"c{b}"})) for a, b in zip(first, second, strict=True)]
+    rows = pd.DataFrame({"text": texts, "label": labels})
+    answers = toolkit.train(rows[:950], "model", method="tfidf").predict(rows[950:])
+    accuracy = (answers["prediction"] == rows["label"][950:]).mean()
+    assert answers["confidence"].mean() == pytest.approx(accuracy, abs=0.05)

@@ -2,14 +2,17 @@
 
 import json
 import logging
+import os
 import re
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from packaging.version import Version
 from scipy.stats import binomtest
 
 import toolkit
@@ -177,11 +180,36 @@ def test_train_from_a_run_learns_from_the_rows_that_its_split_left_out(terms):
     assert toolkit.train(from_run=run, out="model").record.n_train == 360
 
 
-def test_a_model_with_other_class_names_gets_another_version(terms):
-    for name, rows in {"a": terms, "b": terms.assign(label=terms["label"] + "류")}.items():
-        toolkit.train(rows, name, method="tfidf")
-        toolkit.export(name, "dist", format="wheel", name="same")
-    assert len(list(Path("dist").glob("*.whl"))) == 2
+def test_a_later_model_gets_a_higher_version(terms):
+    versions = []
+    for day, name in enumerate("abcd"):
+        toolkit.train(terms.assign(label=terms["label"] + name), name, method="tfidf")
+        os.utime(f"{name}/classifier.json", (86_400 * day,) * 2)
+        versions.append(Version(toolkit.export(name, "dist", name="same").name.split("-")[1]))
+    assert versions == sorted(set(versions))
+
+
+def test_the_card_names_untested_classes_and_no_rows_that_only_trials_left_out(terms):
+    lone = pd.DataFrame({"text": ["바람 소리"], "label": "기타"})
+    rows = pd.concat([terms, terms[:40], lone], ignore_index=True)
+    model = toolkit.train(rows.assign(g=rows.index), "model", method="tfidf", group_column="g")
+    card = Path("model/README.md").read_text()
+    assert model.record.n_train == len(rows) and "left out" not in card
+    assert "Classes with no test row: 기타" in card
+
+
+def test_a_first_row_that_was_taken_for_the_header_is_not_in_the_wheel(terms):
+    terms.set_axis(["010-1234-5678 환불해 주세요", "환불"], axis=1).to_csv("a.csv", index=False)
+    toolkit.train("a.csv", "model", method="tfidf")
+    with zipfile.ZipFile(toolkit.export("model", "dist")) as wheel:
+        assert not any(b"010-1234" in wheel.read(name) for name in wheel.namelist())
+
+
+def test_an_error_cell_gets_no_prediction_and_a_file_is_no_text():
+    model = toolkit.Model(STORED / "classifier-3-tfidf")
+    assert model.predict(["#N/A", "등록일시"])["prediction"].isna().tolist() == [True, False]
+    with pytest.raises(InputError, match=r"toolkit\.predict"):
+        model.predict(Path("texts.csv"))
 
 
 def test_a_position_in_the_training_file_chooses_no_column_of_another(terms):

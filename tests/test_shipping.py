@@ -191,7 +191,8 @@ def test_onnx_gives_the_same_scores_at_other_shapes(name, models, fp32, command)
         np.testing.assert_allclose(logits, in_fp32(models[name], fp32).scores(texts), atol=1e-3)
         np.testing.assert_allclose(shares, models[name].probabilities(texts), atol=0.05)
     with pytest.raises(InputError, match="as an ONNX graph"):
-        toolkit.export(models["tfidf"].folder, "other")
+        toolkit.export(models["tfidf"].folder, "other", format="onnx")
+    assert toolkit.export(models["tfidf"].folder, "other").suffix == ".whl"
 
 
 def test_a_model_loads_from_a_copy_with_nothing_else(terms, tiny_bert, hub):
@@ -210,6 +211,8 @@ def test_the_estimator_works_in_scikit_learn(terms, tiny_lm):
     numbers = terms["label"].factorize()[0] * 5
     fitted = clone(estimator).fit(terms[["text"]], numbers)
     assert set(fitted.predict(terms["text"])) == {0, 5, 10}
+    with pytest.raises(InputError, match="labels in y are missing"):
+        estimator.fit(["가", "나", "다"], pd.Series(["x", None, "y"]))
     again = pickle.loads(pickle.dumps(fitted))
     np.testing.assert_array_equal(again.predict_proba(TEXTS), fitted.predict_proba(TEXTS))
 

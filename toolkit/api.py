@@ -293,17 +293,18 @@ def export(
     out: Annotated[str | Path, Option("DIR", "The folder to write into.")],
     *,
     format: Annotated[
-        str, Option("wheel|onnx", "A Python package, or a graph with its tokenizer. Default: onnx.")
-    ] = "onnx",
+        str | None,
+        Option("wheel|onnx", "A Python package, or a graph. Default: onnx, if the method has one."),
+    ] = None,
     name: Annotated[
         str | None, Option("NAME", "The package's name. Default: the model folder's.")
     ] = None,
 ) -> Path:
     """Write a model in a form that runs without torch."""
-    if format not in ("onnx", "wheel"):
+    if format not in ("onnx", "wheel", None):
         raise InputError(f"--format cannot be {format!r}. Choose onnx or wheel.")
-    if name and format != "wheel":
-        raise InputError("--name names a package. Add --format wheel.")
+    if name and format == "onnx":
+        raise InputError("--name names a package. Use --format wheel.")
     from toolkit.shipping.export import export_onnx
     from toolkit.shipping.model import Model
     from toolkit.shipping.wheel import export_wheel
@@ -312,6 +313,7 @@ def export(
         Model(model.folder if isinstance(model, Model) else model, "cpu"),
         expanded(out),
     )
+    format = format or ("onnx" if "onnx" in loaded.spec.exports and not name else "wheel")
     return export_onnx(loaded, folder) if format == "onnx" else export_wheel(loaded, folder, name)
 
 

@@ -17,23 +17,11 @@ from toolkit.data.label_cells import Label, flagged, is_flag, label_in
 from toolkit.data.spreadsheet import revived
 from toolkit.data.table import Source, Table, open_table
 from toolkit.errors import InputError
-from toolkit.runtime.text import well_formed
+from toolkit.runtime.text import ERROR_CELLS, well_formed
 from toolkit.words import Note, note
 
 OURS = {"selection": SELECTION, "before": BEFORE}  # the columns of our sheets that are read back
 _TOTALS = ("합계", "총계", "소계", "계", "total", "grandtotal", "sum")
-ERROR_CELLS = {
-    "#NAME?",
-    "#N/A",
-    "#VALUE!",
-    "#REF!",
-    "#DIV/0!",
-    "#NULL!",
-    "#NUM!",
-    "#SPILL!",
-    "#CALC!",
-    "#ERROR!",
-}
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,21 @@ def fit_temperature(scores: Scores, labels: Integers) -> float:
     return float(np.exp(minimize_scalar(loss, bounds=(-7, 7), method="bounded").x))
 
 
+def fit_power(confidence: Scores, right: NDArray[np.bool_]) -> float:
+    """The power of the confidence whose mean is the share of right predictions.
+
+    With several labels, the confidence is a product over classes that are not in fact independent.
+    """
+    from scipy.optimize import minimize_scalar
+
+    accuracy = (right.sum() + 1) / (len(right) + 2)
+
+    def gap(log_power: float) -> float:
+        return float(abs(np.mean(confidence ** np.exp(log_power)) - accuracy))
+
+    return float(np.exp(minimize_scalar(gap, bounds=(-3, 3), method="bounded").x))
+
+
 def calibration_error(confidence: Scores, right: NDArray[np.bool_]) -> float:
     """The mean gap between confidence and accuracy, over ten bins of confidence."""
     bins = (confidence * _BINS).astype(int).clip(max=_BINS - 1)

@@ -12,7 +12,7 @@ from safetensors.numpy import load
 from .decisions import TYPES, Floats, confidence_of, predicted, probabilities_of
 from .grams import character_grams, character_keys, letter_grams
 from .linear import KeyIndex, LinearScorer
-from .text import composed, is_blank
+from .text import ERROR_CELLS, composed, is_blank
 
 GRAPH = "model.onnx"
 CHARACTERS, LINEAR, LETTERS = "ngrams.json", "linear.safetensors", "ngrams.safetensors"
@@ -71,6 +71,7 @@ class Classifier:
     multilabel: bool
     temperature: float
     label_type: str
+    confidence_power: float
 
     @property
     def classes(self) -> list[Any]:
@@ -84,7 +85,8 @@ class Classifier:
         """A label and its confidence for each text; None and NaN where there is no text."""
         logits, typed = self._logits(texts), TYPES[self.label_type]
         labels = predicted(logits, self.names, self.multilabel)
-        pairs = zip(labels, confidence_of(logits, self.multilabel).tolist(), strict=True)
+        confidence = confidence_of(logits, self.multilabel) ** self.confidence_power
+        pairs = zip(labels, confidence.tolist(), strict=True)
         return [(typed(label) if sure == sure else None, sure) for label, sure in pairs]
 
     def _logits(self, given: Iterable[str | None]) -> Floats:
@@ -92,7 +94,9 @@ class Classifier:
             raise TypeError("Give a text, or a list of texts.")
         listed = [given] if isinstance(given, str) else given
         texts = composed("" if _is_missing(text) else str(text) for text in listed)
-        rows = [row for row, text in enumerate(texts) if not is_blank(text)]
+        rows = [
+            row for row, text in enumerate(texts) if not (is_blank(text) or text in ERROR_CELLS)
+        ]
         logits = np.full((len(texts), len(self.names)), np.nan)
         for start in range(0, len(rows), _TEXTS_AT_ONCE):
             part = rows[start : start + _TEXTS_AT_ONCE]

@@ -3,6 +3,10 @@
 import unicodedata
 from collections.abc import Iterable
 
+ERROR_CELLS = {  # what a spreadsheet leaves in place of a text
+    *("#NAME?", "#N/A", "#VALUE!", "#REF!", "#DIV/0!"),
+    *("#NULL!", "#NUM!", "#SPILL!", "#CALC!", "#ERROR!"),
+}
 _UNSEEN = ("Zs", "Zl", "Zp", "Cc", "Cf")
 
 

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
@@ -47,6 +48,8 @@ class UlmfitClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         texts, y = _texts(X), column_or_1d(y)
         check_consistent_length(texts, y)
+        if pd.isna(y).any():
+            raise InputError("Some labels in y are missing. Give those texts as `unlabeled`.")
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
         if len(classes) < 2:

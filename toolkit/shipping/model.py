@@ -44,7 +44,12 @@ class Model:
         self.spec = spec_of(record.identity.method)
         self._turn = threading.Lock()  # a torch model and its tokenizer are not safe to share
         self._classifier = Classifier(
-            self, record.classes, record.multilabel, record.temperature, record.label_type
+            self,
+            record.classes,
+            record.multilabel,
+            record.temperature,
+            record.label_type,
+            record.confidence_power,
         )
         self.classes = self._classifier.classes
         self._light = None
@@ -141,6 +146,8 @@ class Model:
                 for stored in table.notes:
                     progress.warn(english.note(stored))
                 return [text for block in table.blocks for text in texts_of(table, block, columns)]
+        if isinstance(given, Path):
+            raise InputError("This method takes texts. For a file, call toolkit.predict.")
         if isinstance(given, Mapping | bytes):
             raise InputError("Give a text, a list of texts, or a DataFrame with a column of them.")
         return list(map(as_text, [given] if pd.api.types.is_scalar(given) else one_column(given)))

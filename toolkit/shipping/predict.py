@@ -12,7 +12,7 @@ from toolkit.data.added_columns import PREDICTED
 from toolkit.data.cells import Names, as_text, hint_for
 from toolkit.data.frames import exact_column
 from toolkit.data.output import Rows
-from toolkit.data.reading import ERROR_CELLS, texts_of
+from toolkit.data.reading import texts_of
 from toolkit.data.table import Source, open_table
 from toolkit.shipping.model import Model
 from toolkit.words import english
@@ -31,8 +31,7 @@ def predicted_rows(model: Model, source: Source, text_column: Names) -> Iterator
 
         def rows() -> Rows:
             for block in table.blocks:
-                texts = texts_of(table, block, columns)
-                pairs = model.pairs(["" if text in ERROR_CELLS else text for text in texts])
+                pairs = model.pairs(texts_of(table, block, columns))
                 for (_, cells), (label, confidence) in zip(block, pairs, strict=True):
                     given = as_text(label) if textual and label is not None else label
                     yield [*cells, given, round(confidence, 4)]

@@ -41,6 +41,7 @@ class ClassifierRecord(BaseModel):
     n_train: int
     class_rows: list[int]
     temperature: float
+    confidence_power: float = 1.0
     held_out: HeldOut
     metadata: dict[str, int | float]  # as in a run's results.csv
     notes: list[Note]

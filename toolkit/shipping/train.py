@@ -13,6 +13,7 @@ from toolkit.data.labels import Classes, class_counts
 from toolkit.data.split import outside_test
 from toolkit.errors import InputError
 from toolkit.memory import free_memory
+from toolkit.methods.calibration import fit_power
 from toolkit.methods.protocol import Fitted, Method, Unavailable
 from toolkit.options import Recipe
 from toolkit.runtime.classifier import GRAPH
@@ -40,6 +41,10 @@ from toolkit.words import english, note
 
 MARKER = "training.json"
 _PROBED_TEXTS, _PROBED_CHARACTERS = 200, 200
+# Without a test file, these rows are left out of the trial models alone.
+_OF_TRIALS = ("in_test", "group_held_out", "near_copy_held_out", "late_chosen_rows")
+# These quote a file's first row, which may be a user's text and must not ship in the card.
+_OF_HEADERS = ("header", "text_column")
 
 
 def train_into(
@@ -55,7 +60,8 @@ def train_into(
     Trial models are scored on the test rows of `tested`, or else on the validation rows. The method
     has to be the one that a run has `measured`.
     """
-    name, notes = recipe.methods[0], list(inputs.notes)
+    name, unrelated = recipe.methods[0], _OF_TRIALS if inputs.labelled.test is None else ()
+    notes = [stored for stored in inputs.notes if stored["key"] not in ("untested", *unrelated)]
     if recipe.variant(name).estimator:
         raise InputError(f"{name} is an estimator of your own. Fit and save it with scikit-learn.")
     with claim_folder(folder, MARKER, "inputs"):
@@ -88,6 +94,9 @@ def train_into(
         if not metadata.pop("learnt"):
             notes.insert(0, note("not_learnt"))
             progress.warn(english.note(notes[0]))
+        if untested := metadata.pop("untested"):
+            notes.append(note("untested", labels=untested))
+            progress.warn(english.note(notes[-1]))
         classifier.save(folder, classes)
         tokenizer = None
         if method.spec.torch and method.spec.exports:
@@ -110,7 +119,7 @@ def train_into(
             seed=seed,
             **metadata,
             metadata=classifier.metadata,
-            notes=notes,
+            notes=[stored for stored in notes if stored["key"] not in _OF_HEADERS],
             tokenizer=tokenizer,
             versions={name: version(name) for name in ("toolkit", "torch", "transformers")},
             files={path.relative_to(folder).as_posix(): digest_files(path) for path in files},
@@ -170,14 +179,21 @@ def _fit_and_calibrate(
         classifier = fit_rows(method, rows, classes, seed, balanced=balanced)
 
     temperature = calibrate(trials)
+    power = fit_power(*outcomes(trials, temperature)) if classes.multilabel else 1.0
     if labelled.test is not None:
         trials = [Trial.of(classifier, classes, len(rows), inputs.split.test)]
     counts = class_counts(classes.numbered(rows["label"])).tolist()
+    scored = Classes.of(pd.concat(trial.labels for trial in trials), classes.multilabel)
+    confidence, right = outcomes(trials, temperature)
+    confidence = confidence**power
     metadata: dict[str, Any] = {
         "n_train": len(rows),
         "class_rows": counts,
         "temperature": temperature,
+        "confidence_power": power,
+        "automation": automation(confidence, right, clusters_in(trials)),
+        "held_out": measure(trials, confidence, right, test=labelled.test is not None),
+        "untested": sorted({*classes.names} - {*scored.names}),
+        "learnt": has_learnt(classifier, rows, classes),
     }
-    metadata["automation"] = automation(*outcomes(trials, temperature), clusters_in(trials))
-    metadata["held_out"] = measure(trials, temperature, test=labelled.test is not None)
-    return classifier, classes, metadata | {"learnt": has_learnt(classifier, rows, classes)}
+    return classifier, classes, metadata

@@ -97,7 +97,9 @@ def clusters_in(trials: Sequence[Trial]) -> Integers:
     return clusters_of(pd.concat(trial.rows for trial in trials))
 
 
-def measure(trials: Sequence[Trial], temperature: float, *, test: bool) -> HeldOut:
+def measure(
+    trials: Sequence[Trial], confidence: Scores, right: NDArray[np.bool_], *, test: bool
+) -> HeldOut:
     """Each score with its 95% interval, over the trials' rows together."""
     labels = np.concatenate([trial.labels.to_numpy(object) for trial in trials])
     predicted = np.concatenate([trial.classes.predicted(trial.scores) for trial in trials])
@@ -113,7 +115,7 @@ def measure(trials: Sequence[Trial], temperature: float, *, test: bool) -> HeldO
         test=test,
         scores={metric: level.value for metric, level in levels.items()},
         intervals={metric: (level.low, level.high) for metric, level in levels.items()},
-        calibration_error=calibration_error(*outcomes(trials, temperature)),
+        calibration_error=calibration_error(confidence, right),
     )
 
 

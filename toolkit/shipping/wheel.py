@@ -7,6 +7,7 @@ import keyword
 import re
 import sys
 import zipfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 from toolkit import runtime
@@ -14,7 +15,7 @@ from toolkit.errors import InputError
 from toolkit.runtime.classifier import CHARACTERS, GRAPH, LETTERS, LINEAR
 from toolkit.shipping.export import portable
 from toolkit.shipping.model import Model
-from toolkit.shipping.record import CARD
+from toolkit.shipping.record import CARD, RECORD
 from toolkit.storage import atomic, digest
 
 _TAKEN = {"toolkit", "numpy", "onnxruntime", "safetensors", "sentencepiece", "tokenizers", "pip"}
@@ -39,7 +40,9 @@ probabilities = _CLASSIFIER.probabilities
 def export_wheel(model: Model, out: Path, name: str | None) -> Path:
     name = _checked_name(name, model.folder)
     (tokenizer, graph), record = portable(model, "wheel"), model.record
-    settings = record.model_dump(include={"multilabel", "temperature", "label_type"})
+    settings = record.model_dump(
+        include={"multilabel", "temperature", "label_type", "confidence_power"}
+    )
     settings |= {"names": record.classes, "tokenizer": tokenizer}
     needs = ["numpy>=2", "safetensors>=0.5"]
     files = {n: model.folder / n for n in (CHARACTERS, LETTERS) if n in record.files}
@@ -51,8 +54,9 @@ def export_wheel(model: Model, out: Path, name: str | None) -> Path:
         )
         needs += ["onnxruntime>=1.20", library]
 
-    # Another model gets another version, or pip would keep the one that is installed.
-    version = f"1+{digest(record.files, settings)[:8]}m"
+    # A later model gets a higher version, so that pip prefers it and replaces the installed one.
+    saved = datetime.fromtimestamp((model.folder / RECORD).stat().st_mtime, UTC)
+    version = f"1.{saved:%Y%m%d%H%M%S}+{digest(record.files, settings)[:8]}m"
     card = (model.folder / CARD).read_bytes() if (model.folder / CARD).exists() else b""
     header = [f"Name: {name}", f"Version: {version}", "Requires-Python: >=3.10"]
     header += [
