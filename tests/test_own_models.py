@@ -52,6 +52,19 @@ def test_vectors_are_those_of_sentence_transformers(pooling, tiny_bert, terms, f
     np.testing.assert_allclose(ours, theirs.encode(texts, normalize_embeddings=True), atol=1e-5)
 
 
+def test_a_hub_encoder_comes_with_its_dense_layer(hub, tiny_bert, fp32):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Dense, Pooling, Transformer
+
+    modules = [Transformer(str(tiny_bert)), Pooling(32, "mean"), Dense(32, 8)]
+    (theirs := SentenceTransformer(modules=modules, device="cpu")).save(
+        "encoder", create_model_card=False
+    )
+    hub["some/dense"], texts = Path("encoder").absolute(), ["등록일시", "총 납부금액"]
+    ours = create_method("embeddings", Setup(fp32, encoder="some/dense")).vectors(texts)
+    np.testing.assert_allclose(ours, theirs.encode(texts, normalize_embeddings=True), atol=1e-5)
+
+
 def test_a_sweep_encodes_each_text_once(terms, tiny_setfit, monkeypatch, brief_training):
     seen, vectors = [], SentenceEncoder.vectors
     monkeypatch.setattr(embeddings, "_VECTORS", {})

@@ -17,8 +17,8 @@ from toolkit.analysis.curves import Curve
 from toolkit.analysis.estimate import Point, difference
 from toolkit.analysis.scores import score
 from toolkit.data.labels import log_priors
-from toolkit.methods import linear, tfidf
-from toolkit.methods.protocol import Examples
+from toolkit.methods import create_method, linear, tfidf
+from toolkit.methods.protocol import Examples, Setup
 from toolkit.report.next_step import next_command
 from toolkit.report.sentences import Sentences
 from toolkit.report.tables import theory
@@ -306,3 +306,11 @@ def test_choosing_is_said_to_save_nothing_only_if_it_is_clearly_behind(behind, s
     curves = {"random": curve("random", 150, 100), "chosen": curve("chosen", 220, 100 + behind)}
     found = SimpleNamespace(curves=curves, record=record, outside=[])
     assert said in Sentences(found, english).savings()[0]
+
+
+def test_a_class_of_one_row_does_not_cost_the_other_class_its_recall():
+    rows = noisy_rows([20, 1], signal=0.6)
+    examples = Examples(rows["text"].tolist(), (rows["label"] == "class 1").to_numpy(int), True)
+    fitted = create_method("tfidf", Setup("cpu")).fit(examples, 0)
+    new = noisy_rows([200], 1, signal=0.6)["text"].tolist()
+    assert (fitted.scores(new).argmax(1) == 0).mean() > 0.95

@@ -80,6 +80,7 @@ def test_a_recipe_holds_several_encoders_and_its_command_repeats_it(sweep, tiny_
         ('a = { method = "tfidf", seeds = 2 }', "sets 'variants.a.seeds'"),
         ('a = { method = "tfidf", settings.k = 2 }', "a: There is no settings.k. Choose from c."),
         ('a = { method = "tfidf", settings.c = "big" }', "settings.c cannot be 'big'"),
+        ('a = { method = "ulmfit", settings.stage_3.batch_size = 0 }', "a number from 1"),
         ('a = { method = "tfidf" }', "tfidf and a are both"),
     ],
 )

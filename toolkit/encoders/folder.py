@@ -7,6 +7,7 @@ from toolkit.errors import InputError
 KOBERT = "skt/kobert-base-v1"
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
 _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]  # in order of preference
+_MODULE_WEIGHTS = "[0-9]_*/model.safetensors"  # such as a sentence encoder's Dense layer
 
 
 def could_be_on_hub(name: str) -> bool:
@@ -22,7 +23,8 @@ def model_folder(name: str, *, nested: bool = False) -> Path:
     from toolkit import hub  # slow to import
 
     for weights in _WEIGHTS:
-        folder = hub.download(name, [*_SMALL_FILES, weights], nested=nested, enough=_WEIGHTS)
+        files = [*_SMALL_FILES, _MODULE_WEIGHTS, weights]
+        folder = hub.download(name, files, nested=nested, enough=_WEIGHTS)
         if any(folder.glob(weights)):
             return folder
     raise InputError(f"{name} has no PyTorch weights on the hub.")

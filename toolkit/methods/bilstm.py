@@ -32,7 +32,7 @@ class Recurrent(Method):
 
     def fit(self, examples: Examples, seed: int) -> Fitted:
         pieces = Tokenizer.train(examples.texts, MOST_PIECES)
-        # Short, so that the few steps can outweigh chance.
+        # Small embeddings, so that a few steps outweigh the random values.
         table = 0.02 * torch.randn(len(pieces), WIDTH, generator=torch.manual_seed(seed))
 
         def save_pieces(folder: Path) -> None:

@@ -52,6 +52,8 @@ class LinearHead:
         counts, turn = np.bincount(labels), pd.Series(labels).groupby(labels).cumcount().to_numpy()
         stray = strays(counts)
         averaged = (counts > 1) & ~stray  # a class's only row always trains
+        if averaged.sum() < 2:  # one class alone would be moved onto the boundary
+            return head
         folds = np.where(averaged[labels], turn % _FOLDS, -1)
         if counts[~stray].min() >= _FOLDS * _ENOUGH_ROWS:
             folds[folds > 0] = -1
@@ -60,8 +62,8 @@ class LinearHead:
             trial = cls.fit(estimator, features[folds != fold], labels[folds != fold])
             margins = features[folds == fold] @ trial.weights + trial.bias
             shift += (1 / scored[labels[folds == fold]]) @ margins / averaged.sum()
-        if stray.any():  # it keeps its distance from the others. Two classes share one column
-            shift = np.where(stray, shift[~stray].mean(), shift) if shift[1:].size else 0 * shift
+        if stray.any():  # such a class keeps its distance from the others
+            shift = np.where(stray, shift[~stray].mean(), shift)
         return cls(head.weights, head.bias - shift)
 
     def scores(self, features: Any) -> Scores:

@@ -30,8 +30,9 @@ def _merged(values: dict[str, Any], changes: Mapping[str, Any], path: str) -> di
         if name not in values:
             fix = f"Choose from {', '.join(values)}" if values else "This method has no settings"
             raise InputError(f"There is no {path}.{name}. {fix}.")
-        if isinstance(value, int | float) and value < 0:
-            raise InputError(f"{path}.{name} cannot be {value}. Give a number from 0.")
+        least = int(name.endswith(("batch_size", "enough_rows")))  # these are divided by
+        if isinstance(value, int | float) and value < least:
+            raise InputError(f"{path}.{name} cannot be {value}. Give a number from {least}.")
         nested = isinstance(value, Mapping) and isinstance(values[name], dict)
         values[name] = _merged(values[name], value, f"{path}.{name}") if nested else value
     return values

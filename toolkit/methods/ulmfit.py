@@ -142,8 +142,8 @@ def _are_documents(tokenizer: Tokenizing, setup: Setup) -> bool:
 
 def _training_code() -> str:
     """A hash of the source behind stage 2, so that an upgrade never meets a stale cache entry."""
-    package = Path(__file__).parents[1]
-    return digest_files(*sorted([*package.glob("ulmfit/*.py"), *package.glob("training/*.py")]))
+    package, parts = Path(__file__).parents[1], ("encoders", "training", "ulmfit")
+    return digest_files(*sorted(path for part in parts for path in package.glob(f"{part}/*.py")))
 
 
 def create(spec: Spec, setup: Setup) -> Ulmfit:

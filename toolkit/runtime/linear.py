@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .decisions import Floats
 from .grams import MIXER, Finder, blocks, text_hashes
 
-Floats = NDArray[np.floating]
 Places = NDArray[np.integer]
 
 

@@ -16,7 +16,7 @@ _LONGEST_TO_RECUT = 2000  # characters; the search grows faster than the text
 def augmented(
     tokens: Tokens, rows: Integers, texts: int, regularization: Regularization, seed: Sequence[int]
 ) -> Tokens:
-    """These rows for one step. `tokens` holds so many `texts`, and then their other cuts."""
+    """These rows, augmented. `tokens` has all the `texts`, and then their other segmentations."""
     rng = np.random.default_rng(seed)
     if regularization.subword_sampling and (cuts := len(tokens) // texts) > 1:
         recut = rng.random(len(rows)) < regularization.subword_sampling
@@ -34,7 +34,7 @@ def with_tokens_dropped(tokens: Tokens, share: float, rng: np.random.Generator) 
 
 
 def random_windows(tokens: Tokens, width: int, seed: Sequence[int]) -> Tokens:
-    """So many tokens of each text, behind its start marker. Its two ends are drawn more often."""
+    """Each text's start token and a random window. Its two ends are picked more often."""
     starts = np.random.default_rng(seed).integers(-width, tokens.lengths)
     starts = starts.clip(0, (tokens.lengths - width).clip(0)).repeat(tokens.lengths)
     kept = (tokens.places == 0) | ((starts < tokens.places) & (tokens.places < starts + width))

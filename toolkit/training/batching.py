@@ -98,7 +98,7 @@ def _fixed_shapes(
     for width in np.unique(widths):
         rows, at_once = np.flatnonzero(widths == width), width or chunk
         height = budget // at_once
-        if recurrent:  # it reads its weights anew for each token, so few rows starve it
+        if recurrent:  # an LSTM reloads its weights for each token, so small batches are slow
             height = max(2 * height, min(_RECURRENT_ROWS, _RECURRENT_TOKENS // at_once))
         height = max(1, height)
         rows = rows if width else rows[np.argsort(lengths[rows], kind="stable")]

@@ -1,4 +1,4 @@
-"""Dropout that takes four decisions from each random number."""
+"""Faster dropout, in which each 64-bit random number gives four mask values."""
 
 import torch
 from torch import Tensor

@@ -14,7 +14,7 @@ STEPS = 6
 
 @dataclass
 class DryRun:
-    # The last training's. Parts of it that take equally many steps, such as two directions, add up.
+    # Of the last training. Trainings of equal length, such as two directions, add their times.
     steps: int = 0
     step_seconds: float = 0.0
     skipped_seconds: float = 0.0  # what the steps left out of every training would have taken

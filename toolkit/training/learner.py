@@ -26,7 +26,7 @@ class Stepper(Learner):
         self.parts, self.share = 1, 1.0
 
     def add_gradients(self) -> None:
-        """Those of the rows in `xb`. fastai's own mixed precision is for CUDA only."""
+        """Add the gradients of `xb`. fastai's own mixed precision is for CUDA only."""
         with self.runtime.autocast():
             self.pred = self.model(*self.xb)
             loss = self.loss_func(self.pred, *self.yb)

@@ -88,7 +88,7 @@ def fit(
             l1=adam.l1,
         )
         learner.fit(1)
-    # The Learner lingers in a cycle with its callbacks, and these are twice the model's size.
+    # Adam's state is twice the model's size, and a reference cycle would keep it alive.
     learner.opt.state.clear()
     model.eval()
     return follower.trace

@@ -68,7 +68,8 @@ class SelfAdaptive(Oversampler):
     def after_backward(self) -> None:
         logits, rows = self.learn.pred.detach().float(), self.learn.yb[0]
         shares = logits.softmax(1) if self.truth.ndim == 1 else F.normalize(logits.sigmoid(), p=1)
-        copies = (rows[:, None] == rows).float()  # of a row drawn twice, which must write alike
+        # A row that was drawn twice is averaged, so that both copies write the same value.
+        copies = (rows[:, None] == rows).float()
         shares = copies @ shares / copies.sum(1, keepdim=True)
         self.visits[rows] = (self.visits[rows] + 1).clamp(max=HISTORY)
         self.belief[rows] = self.belief[rows].lerp(shares, 1 / self.visits[rows])
@@ -88,10 +89,10 @@ class SelfAdaptive(Oversampler):
         settled = loss > QUICK_FALL * self.earlier_loss or 2 * step >= self.steps
         self.earlier_loss = loss or math.inf
         self.round_loss.zero_()
-        if self.first_entropy is None and not settled:
+        seen = self.visits[:, 0].cpu().numpy() > 0  # none yet, in a dry run of late steps
+        if not seen.any() or (self.first_entropy is None and not settled):
             return None
         uncertainty = self.uncertainty().double().cpu().numpy() + 1e-12
-        seen = self.visits[:, 0].cpu().numpy() > 0
         self.first_entropy = self.first_entropy or uncertainty[seen].mean()
         pressure = HIGHEST_PRESSURE ** min(1, uncertainty[seen].mean() / self.first_entropy)
         by_doubt = pressure ** (np.where(seen, uncertainty / uncertainty.max(), 1) - 1)

@@ -17,7 +17,7 @@ CHECKS = 20  # in a training that runs to its end
 
 
 def rows_to_hold_out(labels: Integers, seed: int) -> Integers:
-    """Some of every class that has two. Several labels count as one, by how common they are."""
+    """Rows of each class that has two or more. Multi-label rows are grouped by label frequency."""
     order = np.random.default_rng(seed).permutation(len(labels))
     kinds = labels if labels.ndim == 1 else by_row(class_counts(labels), labels)
     turn = pd.Series(order).groupby(kinds[order]).cumcount().to_numpy()

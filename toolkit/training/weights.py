@@ -34,7 +34,7 @@ def distance(start: nn.Module, end: nn.Module) -> float:
         pair
         for name, weight in end.named_parameters()
         if name in before
-        # In slices, as the difference of two large tables would be a third.
+        # Compared in slices, to avoid allocating a third large table.
         for pair in zip(before[name].split(4096), weight.split(4096), strict=True)
     )
     return math.hypot(*(torch.dist(old.to(new.device), new).item() for old, new in pairs))

@@ -111,7 +111,7 @@ class HubBackbone:
         epochs = Epochs(tokens.lengths, rows, seed)
         recompute_if_long(network, int(tokens.lengths.max()) * rows)
 
-        # The mask rides along as one more text, so that it keeps a row and gets its new number.
+        # The mask token is added as one more text, so that it stays in the reduced table.
         marked = Tokens(np.append(tokens.ids, self.mask_id or 0), np.append(tokens.lengths, 1))
         table, output = network.get_input_embeddings(), network.get_output_embeddings()
         tied = table.weight is output.weight

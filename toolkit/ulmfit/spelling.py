@@ -35,7 +35,7 @@ class Spelling(nn.Module):
         used = np.setdiff1d(parts[rows], [_NO_PART])
         present = parts != _NO_PART
         weights = scale * np.isin(parts, used) / np.sqrt(present.sum(1, keepdims=True).clip(1))
-        # The slots of no weight are spread out, as a GPU sums one vector's gradients in turn.
+        # Zero-weight slots are spread over all vectors, as a GPU is slow on repeated indices.
         spread = np.arange(parts.size).reshape(parts.shape) % max(1, len(used))
         places = np.where(weights > 0, np.searchsorted(used, parts), spread)
         self.register_buffer("rows", torch.from_numpy(rows))

@@ -101,7 +101,7 @@ def train_classifier(
 
 
 def _train(kind: str, lines: Sequence[str], target: Path, options: dict[str, Any]) -> None:
-    """On one thread, or it would not repeat itself; and so in a new process, with a large table.
+    """Train on one thread, for repeatable results, in a new process with a large table.
 
     fastText 0.9.3 fills a tenth of its table for each thread, and leaves the rest as the memory
     was. Only memory that comes straight from the system is sure to hold zeros.
