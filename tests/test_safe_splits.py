@@ -77,11 +77,19 @@ def test_a_given_test_sets_groups_leave_the_pool():
         ["2024년 9월 3일", "2024. 9. 10. 오전 11:00:00", "2024. 9. 10. 오후 1:00:00"],
         ["2024-01-01T08:00:00+09:00", "2024-01-01T01:00:00Z"],
         ["20240930", "20241001"],
+        ["202001", "202012"],
+        ["2023년 6월 1일 (목)", "2023년 6월 1일 9시 5분", "2023년 6월 1일 목요일 오후 1시"],
         ["1700000000.5", "1700000000.75"],
     ],
 )
 def test_times_sort_as_people_mean_them(ordered):
     assert as_times(pd.Series(ordered[::-1]), str).rank().tolist() == [*range(len(ordered), 0, -1)]
+
+
+@pytest.mark.parametrize("cells", [["12012023", "06012024"], ["12.2023", "06.2024"]])
+def test_digits_with_the_year_last_are_not_sorted_as_numbers(cells):
+    with pytest.raises(InputError, match="with the year first"):
+        as_times(pd.Series(cells), str)
 
 
 @pytest.mark.parametrize("wrong", ["3/4/2024", "", "어제"])

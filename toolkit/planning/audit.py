@@ -39,7 +39,7 @@ def audit(inputs: Inputs) -> Audit:
         classes,
         gini(classes),
         int(keys.duplicated().sum()),
-        int((rows["label"].groupby(keys).nunique() > 1).sum()),
+        sum(stored["count"] for stored in inputs.notes if stored["key"] == "conflicts"),
         sum(stored["count"] for stored in inputs.notes if stored["key"] in _OVERLAPS),
         {name: round(lengths.quantile(share)) for name, share in shares.items()},
         len(inputs.folds),

@@ -18,7 +18,7 @@ from toolkit.ulmfit.choice import BUNDLED
 _HASHED = {
     "data": "other --data",
     "split": "other --folds, --time-column, --group-column or --labels",
-    "test": "another --test",
+    "test": "another --test, or other values in the time or group column",
     "pool": "another split",
     "draws": "other --draws",
     "unlabeled": "other --unlabeled text",
