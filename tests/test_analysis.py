@@ -1,4 +1,6 @@
 import math
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -6,6 +8,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import confusion_matrix, f1_score, precision_recall_fscore_support
 
+from toolkit.analysis.advice import advise
 from toolkit.analysis.classes import by_class, suspects
 from toolkit.analysis.comparison import compare, crossover, holm
 from toolkit.analysis.curves import Curve, reach
@@ -23,7 +26,11 @@ def exact(sizes, *seeds, method="m", noise=0.0):
     for place, (size, *values) in enumerate(zip(sizes, *seeds, strict=True)):
         influence = np.zeros(100_000)
         influence[place] = noise / 100
-        scores = {s: Score(v / 100, influence) for s, v in enumerate(values) if v is not None}
+        scores = {
+            s: Score(v / 100, influence, len(influence), len(influence))
+            for s, v in enumerate(values)
+            if v is not None
+        }
         points.append(Point(size, size, scores))
     return Curve(method, method, points)
 
@@ -248,3 +255,36 @@ def test_the_diagnosis(training, validation, fit):
     cells = pd.DataFrame({"f": [0.5, 0.5], "train_f": training, "validation_f": validation})
     found = diagnose(cells, np.zeros(4, int), np.array([[1, 1, 0, 0], [1, 0, 1, 0]]), "f")
     assert (found.fit, found.shared_error, found.varying_error) == (fit, 0.25, 0.25)
+
+
+def test_a_gap_over_few_large_groups_has_an_interval_that_covers_and_is_no_wider():
+    rng, groups, found = np.random.default_rng(0), np.arange(600) % 12, []
+    for _ in range(400):
+        effect = rng.normal(0.05, 0.04, 12)[groups]
+        points = [
+            Point(10**9, 1, {0: score(0 * groups, wrong, "accuracy").clustered(groups)})
+            for wrong in 1 * (rng.random(600) > [0.8 + effect, 0.8 + 0 * effect])
+        ]
+        found.append(difference(*points))
+    assert 0.92 < np.mean([gap.low < 0.05 < gap.high for gap in found]) < 0.985
+
+
+def test_the_forecast_allows_for_rare_classes_that_new_labels_would_add_to():
+    def percent(counts):
+        return np.mean(90 - 60 * counts**-0.3)
+
+    pool = pd.Series(600 // np.arange(1, 31) ** 1.5 + 2).astype(int)
+    draws = {int(pool.clip(upper=n).sum()): pool.clip(upper=n) for n in (2, 5, 20, 1000)}
+    curve = exact(list(draws), *[list(map(percent, draws.values()))] * 3, noise=0.3)
+    curve = replace(curve, points=[replace(p, rows=100 * p.rows) for p in curve.points])
+    found = SimpleNamespace(
+        methods={"m": SimpleNamespace(need=None, verdict=judge(curve, 0.01))},
+        curves={"m": curve},
+        record=SimpleNamespace(draws_of=lambda _: "balanced", rows={"pool": 100 * pool.sum()}),
+        class_rows=lambda _, rows: draws[rows // 100],
+        pool_rows=pool.to_dict(),
+        **{"labels_owned": None, "target": None, "threshold": 0.01},
+        **{"metric": "macro_f1", "uneven": True},
+    )
+    gain = percent(2 * pool) - percent(pool)
+    assert 100 * advise(found, "m").gain == pytest.approx(gain, rel=0.3)

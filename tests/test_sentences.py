@@ -314,3 +314,15 @@ def test_a_class_of_one_row_does_not_cost_the_other_class_its_recall():
     fitted = create_method("tfidf", Setup("cpu")).fit(examples, 0)
     new = noisy_rows([200], 1, signal=0.6)["text"].tolist()
     assert (fitted.scores(new).argmax(1) == 0).mean() > 0.95
+
+
+def test_a_size_with_fewer_seeds_is_named_and_the_others_keep_theirs():
+    rows = noisy_rows([100] * 2)
+    sweep_tfidf(rows, sizes="20,40", seeds=3)
+    said = sweep_tfidf(rows, sizes="10", seeds=1).read().sureness()
+    assert "(3 draws)" in said and said.endswith("fewer draws: 10.")
+
+
+def test_a_usual_size_that_nearly_equals_the_largest_is_left_out():
+    sizes = sweep_tfidf(noisy_rows([155, *[40] * 9]), seeds=1).results["n_train"].to_numpy()
+    assert len(sizes) >= 3 and (sizes[1:] >= 1.05 * sizes[:-1]).all()

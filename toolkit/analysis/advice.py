@@ -1,8 +1,11 @@
 """How many more rows to label, and what they should buy."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from statistics import geometric_mean
 from typing import Literal
 
+from toolkit.analysis.curves import Curve
 from toolkit.analysis.extrapolation import fit_laws
 from toolkit.analysis.findings import Findings
 
@@ -65,12 +68,35 @@ def advise(found: Findings, name: str) -> Advice:
         return Advice("used_up")
     if not verdict or verdict.gain_per_doubling.value <= 0:
         return Advice("unclear")
-    if isinstance(laws := fit_laws(curve), str) or trend != "rising":
+    even, size_owned = _by_typical_class(found, curve, owned)
+    if isinstance(laws := fit_laws(even), str) or trend != "rising":
+        start = next(n for n, p in enumerate(curve.points) if p.per_class == verdict.from_size)
+        doublings = math.log2(even.points[-1].per_class / even.points[start].per_class)
+        scale = math.log2(verdict.to_size / verdict.from_size) / doublings
         past = verdict.gain_per_doubling
-        gain, low, high = (DIMINISHING * value for value in (past.value, past.low, past.high))
+        value, low, high = (scale * one for one in (past.value, past.low, past.high))
         # Near 100%, it removes no larger a share of the errors than the last doubling did.
-        gain = max(low, min(gain, room * past.value / (room + past.value)))
+        gain = min(DIMINISHING * value, room * value / (room + value))
+        low, high = DIMINISHING * low, DIMINISHING * high
+        gain = max(low, gain)
     else:
-        gain, low, high = laws.gain_from(last.per_class * owned / last.rows, 2)
+        gain, low, high = laws.gain_from(size_owned, 2)
     low, high, gain = (min(value, room) for value in (low, high, gain))
     return Advice("double" if trend == "rising" else "maybe", owned, low, high, gain)
+
+
+def _by_typical_class(found: Findings, curve: Curve, owned: int) -> tuple[Curve, float]:
+    """The curve over the geometric mean of the classes' rows, and that mean for the owned labels.
+
+    Once rare classes run out, a balanced draw adds only common ones and its curve flattens. New
+    labels would add to every class.
+    """
+    balanced = found.record.draws_of(curve.method) == "balanced"
+    if not (balanced and found.uneven and found.metric == "macro_f1"):
+        return curve, found.per_class(owned)
+    points = [
+        replace(point, per_class=geometric_mean(found.class_rows(curve.method, point.rows)))
+        for point in curve.points
+    ]
+    pool = found.pool_rows.values()
+    return replace(curve, points=points), geometric_mean(pool) * owned / found.record.rows["pool"]

@@ -28,7 +28,7 @@ def automation(
     # Late, as every saved model holds an `Automation`, and prediction needs no scipy.
     from scipy.special import betaincinv
 
-    from toolkit.analysis.estimate import LEVEL
+    from toolkit.analysis.scores import LEVEL
 
     order = np.argsort(-confidence, kind="stable")
     ranked, hits, taken = confidence[order], right[order].cumsum(), np.arange(1, len(order) + 1)

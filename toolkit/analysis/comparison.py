@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from toolkit.analysis.curves import Curve, crossing
-from toolkit.analysis.estimate import LEVEL, Estimate, difference
+from toolkit.analysis.estimate import Estimate, difference
+from toolkit.analysis.scores import LEVEL
 
 
 @dataclass(frozen=True)

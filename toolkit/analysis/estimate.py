@@ -7,9 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from toolkit.analysis.scores import Floats, Score
-
-LEVEL = 0.95
+from toolkit.analysis.scores import LEVEL, Floats, Score
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,14 @@ class Point:
     @property
     def influence(self) -> Floats:
         return np.asarray(np.mean([score.influence for score in self.scores.values()], axis=0))
+
+    @property
+    def test_rows(self) -> int:
+        return next(iter(self.scores.values())).rows
+
+    @property
+    def effective_rows(self) -> float:
+        return float(np.mean([score.effective_rows for score in self.scores.values()]))
 
     @property
     def assumed_variance(self) -> float:
@@ -68,14 +74,15 @@ def combine(terms: Sequence[tuple[float, Point]]) -> Estimate | None:
     values = [sum(w * point.scores[seed].value for w, point in terms) for seed in seeds]
     influence = np.sum([w * p.scores[s].influence for w, p in terms for s in seeds], axis=0)
     test_variance = float(np.square(influence / len(seeds)).sum())
+    tested = max(point.effective_rows for _, point in terms)
     if len(terms) > 1:
         # Two imaginary disagreements are added, so that tiny samples cannot look significant.
-        test_variance += 2 * (max(abs(weight) for weight, _ in terms) / len(influence)) ** 2
+        test_variance += 2 * (max(abs(weight) for weight, _ in terms) / tested) ** 2
     assumed = sum(weight**2 * point.assumed_variance for weight, point in terms)
     unseen = sum(weight**2 * point.assumed_variance for weight, point in terms if point.one_draw)
     if len(sizes := {point.rows for _, point in terms}) == 1 and terms[1:]:
         # Models that mostly agree vary together, so their disagreement caps the assumed variance.
-        paired = test_variance * len(influence) / sizes.pop()
+        paired = test_variance * tested / sizes.pop()
         assumed, unseen = min(assumed, paired), min(unseen, paired)
     draws, seed_variance = len(seeds), float(np.var(values, ddof=1)) if seeds[1:] else assumed
     if seeds[1:] and any(point.one_draw for _, point in terms):
@@ -99,6 +106,6 @@ def level_of(point: Point) -> Estimate:
     share, reach = plain.value, plain.high - plain.value
     # The squared normal quantile over the number of rows that would give this reach.
     spread = share * (1 - share)
-    ratio = reach**2 / spread if spread > 1e-9 and reach else 1.96**2 / len(point.influence)
+    ratio = reach**2 / spread if spread > 1e-9 and reach else 1.96**2 / point.effective_rows
     middle, half = share + ratio / 2, math.sqrt(ratio * max(0, spread) + ratio**2 / 4)
     return replace(plain, low=(middle - half) / (1 + ratio), high=(middle + half) / (1 + ratio))

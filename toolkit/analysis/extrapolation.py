@@ -4,14 +4,15 @@ A few noisy points cannot determine a, b and c, so many curves are weighted by t
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
 from toolkit.analysis.curves import Curve
-from toolkit.analysis.estimate import LEVEL, difference, level_of
-from toolkit.analysis.scores import Floats
-from toolkit.data.sizes import LEAST_SIZES, LEAST_SPAN
+from toolkit.analysis.estimate import difference, level_of
+from toolkit.analysis.scores import LEVEL, Floats
+from toolkit.data.sizes import LEAST_SIZES, LEAST_SPAN, LEAST_STEP
 
 FARTHEST = 10  # times the largest size
 _EXPONENTS = np.geomspace(0.15, 1.5, 40)
@@ -70,7 +71,8 @@ def need_for(curve: Curve, target: float) -> Need:
 
 def fit_laws(curve: Curve) -> Laws | Refusal:
     points = curve.points
-    if len(points) < LEAST_SIZES or points[-1].rows < LEAST_SPAN * points[0].rows:
+    distinct = 1 + sum(b.rows >= LEAST_STEP * a.rows for a, b in pairwise(points))
+    if distinct < LEAST_SIZES or points[-1].rows < LEAST_SPAN * points[0].rows:
         return "short"
     rise = difference(points[-1], points[0])
     if rise is None or rise.low <= 0:

@@ -71,7 +71,7 @@ def judge(
         return Verdict(*values)
     # A gain right on the threshold could never be settled, so aim no finer than half of it.
     wanted = max(threshold - gain.value, threshold / 2) if flat else abs(gain.value)
-    return Verdict(*values, *_evidence_for(wanted, gain, len(last.influence)) or (None, None))
+    return Verdict(*values, *_evidence_for(wanted, gain, last.test_rows) or (None, None))
 
 
 def _evidence_for(wanted: float, gain: Estimate, test_rows: int) -> tuple[int, int] | None:

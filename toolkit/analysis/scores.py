@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.special import stdtrit
 
 from toolkit.data.labels import Classes
 from toolkit.data.sides import FEWEST_CLUSTERS
 
+LEVEL = 0.95  # of every interval
 Codes = NDArray[np.integer]  # labels by number
 Floats = NDArray[np.floating]
 Members: TypeAlias = sparse.csr_array  # for each code, a row that marks its classes
@@ -23,6 +25,8 @@ class Score:
     # The jackknife: squared and summed, the variance over test sets. Those of two models on one
     # test set can be subtracted, which is what makes a comparison paired.
     influence: Floats
+    rows: int
+    effective_rows: float  # so many independent rows would give the same variance
 
     def clustered(self, clusters: Codes) -> "Score":
         """With one influence for each cluster of rows, as copies of a text are only one test."""
@@ -30,7 +34,12 @@ class Score:
         rows, count = len(clusters), len(sums)
         if count < FEWEST_CLUSTERS:
             return self
-        return Score(self.value, sums * np.sqrt(count / (count - 1) * (rows - 1) / rows))
+        sums *= np.sqrt(count / (count - 1) * (rows - 1) / rows)
+        apart, together = np.square(self.influence).sum(), np.square(sums).sum()
+        effective = np.clip(rows * apart / (together + 1e-18), count, rows)
+        # A variance from few clusters is uncertain, which Student's t allows for.
+        widening = stdtrit(count - 1, (1 + LEVEL) / 2) / stdtrit(rows - 1, (1 + LEVEL) / 2)
+        return Score(self.value, sums * widening, rows, float(effective))
 
 
 def marked(truth: Codes, predicted: Codes, members: Members | None) -> tuple[Members, ...]:
@@ -48,7 +57,7 @@ def score(truth: Codes, predicted: Codes, metric: str, members: Members | None =
     else:
         f1 = _macro_f1 if metric == "macro_f1" else _micro_f1
         value, without = f1(*marked(truth, predicted, members))
-    return Score(float(value), (without.mean() - without) * np.sqrt((rows - 1) / rows))
+    return Score(float(value), (without.mean() - without) * np.sqrt((rows - 1) / rows), rows, rows)
 
 
 def _macro_f1(hit: Members, missed: Members, extra: Members) -> tuple[float, Floats]:

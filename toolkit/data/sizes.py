@@ -8,6 +8,7 @@ from toolkit.errors import InputError
 Size = int | Literal["all"]
 # For a trend and an estimate beyond it. The span is the largest size over the smallest.
 LEAST_SIZES, LEAST_SPAN = 3, 2.5
+LEAST_STEP = 1.05  # two draws whose rows differ by a smaller factor count as one size
 MOST_SIZES = 100
 
 

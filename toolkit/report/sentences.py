@@ -139,13 +139,18 @@ class Sentences:
     def sureness(self) -> str:
         found = self.findings
         points = [point for curve in found.curves.values() for point in curve.points]
-        rounds, whole = min(len(p.scores) for p in points), [point.one_draw for point in points]
+        whole = [point.one_draw for point in points]
+        rounds = min(len(curve.points[-1].scores) for curve in found.curves.values())
         key = "one_draw" if all(whole) else "sure" if rounds > 1 else "one_seed"
         line = self.words(
             f"answer.{key}", draws=rounds, seeds=3 * found.folds, rows=len(found.test)
         )
-        partly = key == "sure" and any(whole)
-        return f"{line} {self.words('answer.last_one_draw')}" if partly else line
+        fewer = sorted({point.per_class for point in points if len(point.scores) < rounds})
+        if key == "sure" and any(whole):
+            line += " " + self.words("answer.last_one_draw")
+        if key == "sure" and fewer:
+            line += " " + self.words("answer.fewer_draws", sizes=list(map(numbers.size, fewer)))
+        return line
 
     def split(self) -> str:
         found = self.findings
@@ -230,8 +235,7 @@ class Sentences:
         line = say(f"trend.{verdict.trend}", model=method.model, gain=gain)
         if verdict.test_rows_needed is None or verdict.seeds_needed is None:
             return line
-        independent = len(self.findings.curves[method.method].points[-1].influence)
-        key = "rows" if verdict.test_rows_needed > independent else "seeds"
+        key = "rows" if verdict.test_rows_needed > len(self.findings.test) else "seeds"
         rows = numbers.about(verdict.test_rows_needed)
         seeds = verdict.seeds_needed * self.findings.folds  # each draw takes a seed for every fold
         return f"{line} {say(f'trend.more_{key}', seeds=seeds, rows=rows)}"

@@ -13,7 +13,7 @@ from toolkit.data.demo import load_demo
 from toolkit.data.draws import Draws, distinct_sizes
 from toolkit.data.label_column import LabelOptions
 from toolkit.data.labelled import Labelled, load_labelled
-from toolkit.data.sizes import LEAST_SIZES, LEAST_SPAN, Size
+from toolkit.data.sizes import LEAST_SIZES, LEAST_SPAN, LEAST_STEP, Size
 from toolkit.data.split import Split, make_splits
 from toolkit.data.unlabeled import Unlabeled
 from toolkit.errors import InputError
@@ -60,16 +60,18 @@ class Inputs:
 
     def with_enough_sizes(self, recipe: Recipe, run: RunFolder | None = None) -> Recipe:
         """A small pool is used up by the usual sizes, so smaller ones are added to make a curve."""
-        sizes, classes = list(recipe.sizes), len(self.split.classes)
-        rows = self.folds[0].draws.rows
+        rows, classes = self.folds[0].draws.rows, len(self.split.classes)
+        earlier, most = _record_if_begun(run), rows(recipe.sizes[-1])
+        begun = earlier.recipe.sizes if earlier else ()
+        sizes = [s for s in recipe.sizes if s in begun or not most / LEAST_STEP < rows(s) < most]
         while len(self.distinct(sizes, recipe.draws)) < min(LEAST_SIZES, len(recipe.sizes)) or (
             len(recipe.sizes) >= LEAST_SIZES and rows(sizes[-1]) < LEAST_SPAN * rows(sizes[0])
         ):
             if (smaller := rows(sizes[0]) // (2 * classes)) < 2:
                 break
             sizes.insert(0, smaller)
-        if earlier := _record_if_begun(run):  # it goes on as it began
-            sizes = [size for size in sizes if size in (*recipe.sizes, *earlier.recipe.sizes)]
+        if earlier:  # it goes on as it began
+            sizes = [size for size in sizes if size in (*recipe.sizes, *begun)]
         return recipe.model_copy(update={"sizes": sizes})
 
     def fold_number(self, seed: int) -> int:
