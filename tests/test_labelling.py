@@ -144,7 +144,7 @@ def test_the_report_counts_the_rows_that_a_balanced_draw_would_cost(sweep, truth
     pool = table(run, "split/pool")["label"]
     expected = 10 * len(pool) / (pool == "율").sum()
     assert run.read().findings.rows_to_label("tfidf", 10 * pool.nunique()) == round(expected)
-    assert "To find them among unlabelled rows" in run.report.read_text("utf-8")
+    assert "To collect them from unlabelled rows" in run.report.read_text("utf-8")
 
 
 def test_audit_puts_flipped_labels_first_and_its_sheet_reads_back(truth, tiny_lm):
