@@ -15,6 +15,7 @@ from toolkit.errors import InputError
 from toolkit.words import Note, note
 
 FOLDS, FEWEST_TEST_ROWS = 5, 150  # with fewer test rows than this, there are so many folds
+OVERLAP_NOTES = ("in_test", "group_held_out", "near_copy_held_out")  # of rows that are left out
 _COLUMNS = ["text", "label", "place", "group"]
 
 

@@ -8,10 +8,9 @@ import pandas as pd
 
 from toolkit.data.cells import text_key
 from toolkit.data.labels import each_label, gini
+from toolkit.data.split import OVERLAP_NOTES
 from toolkit.sweep.inputs import Inputs
 from toolkit.training.tokens import Tokenizing
-
-_OVERLAPS = ("in_test", "group_held_out", "near_copy_held_out")
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def audit(inputs: Inputs) -> Audit:
         gini(classes),
         int(keys.duplicated().sum()),
         sum(stored["count"] for stored in inputs.notes if stored["key"] == "conflicts"),
-        sum(stored["count"] for stored in inputs.notes if stored["key"] in _OVERLAPS),
+        sum(stored["count"] for stored in inputs.notes if stored["key"] in OVERLAP_NOTES),
         {name: round(lengths.quantile(share)) for name, share in shares.items()},
         len(inputs.folds),
     )

@@ -10,7 +10,7 @@ import pandas as pd
 from toolkit import progress
 from toolkit.analysis.automation import automation
 from toolkit.data.labels import Classes, class_counts
-from toolkit.data.split import outside_test
+from toolkit.data.split import OVERLAP_NOTES, outside_test
 from toolkit.errors import InputError
 from toolkit.memory import free_memory
 from toolkit.methods.calibration import fit_power
@@ -42,7 +42,7 @@ from toolkit.words import english, note
 MARKER = "training.json"
 _PROBED_TEXTS, _PROBED_CHARACTERS = 200, 200
 # Without a test file, these rows are left out of the trial models alone.
-_OF_TRIALS = ("in_test", "group_held_out", "near_copy_held_out", "late_chosen_rows")
+_OF_TRIALS = (*OVERLAP_NOTES, "late_chosen_rows")
 # These quote a file's first row, which may be a user's text and must not ship in the card.
 _OF_HEADERS = ("header", "text_column")
 
